@@ -1,0 +1,1 @@
+# Each example is a program in bin/ and a test.

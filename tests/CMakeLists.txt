@@ -1,0 +1,66 @@
+# Gives each folder of tests its functions, adds the folders, and builds the offload suite.
+set(OMPSPLIT_SUITES "O3;O0;asan" CACHE STRING "Variants of the offload suite: O0 to O3, asan, tsan")
+
+find_package(doctest REQUIRED)
+add_library(ompsplit-test-main OBJECT main.cpp)
+target_include_directories(ompsplit-test-main INTERFACE .)
+target_link_libraries(ompsplit-test-main PUBLIC doctest::doctest ompsplit::ompsplit)
+target_compile_definitions(ompsplit-test-main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+
+function(sanitize target sanitizers)
+  target_compile_options(${target} PRIVATE -fsanitize=${sanitizers} -fno-sanitize-recover=all -g1)
+  target_link_options(${target} PRIVATE -fsanitize=${sanitizers})
+endfunction()
+
+# ompsplit_host_test(<name> SOURCES <file>... [SANITIZE] [LIBRARIES <target>...])
+# A doctest program without offload. SANITIZE adds AddressSanitizer and UBSan.
+function(ompsplit_host_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg SANITIZE "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ompsplit-test-main ${arg_LIBRARIES})
+  if(arg_SANITIZE)
+    sanitize(${name} address,undefined)
+  endif()
+  ompsplit_silent_test(${name} $<TARGET_FILE:${name}>)
+endfunction()
+
+# ompsplit_suite_sources([NO_OFFLOAD] <file>...)
+# Adds files to each variant of the offload suite. NO_OFFLOAD compiles them with -fopenmp alone.
+function(ompsplit_suite_sources)
+  cmake_parse_arguments(PARSE_ARGV 0 arg NO_OFFLOAD "" "")
+  foreach(file IN LISTS arg_UNPARSED_ARGUMENTS)
+    cmake_path(ABSOLUTE_PATH file)
+    if(arg_NO_OFFLOAD)
+      set_property(GLOBAL APPEND PROPERTY ompsplit_plain_sources "${file}")
+    else()
+      set_property(GLOBAL APPEND PROPERTY ompsplit_suite_sources "${file}")
+    endif()
+  endforeach()
+endfunction()
+
+# ompsplit_compile_error_test(<name> SOURCE <file> DEFINE <macro> MATCH <regex>)
+# Passes if the file does not compile with the macro defined, and the message matches.
+function(ompsplit_compile_error_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "SOURCE;DEFINE;MATCH" "")
+  cmake_path(ABSOLUTE_PATH arg_SOURCE)
+  add_test(NAME ${name} COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -fopenmp -fsyntax-only
+           "-I${PROJECT_SOURCE_DIR}/include" -D${arg_DEFINE} "${arg_SOURCE}")
+  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "error: .*(${arg_MATCH})")
+endfunction()
+
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+list(TRANSFORM folders REPLACE "/CMakeLists.txt$" "")
+foreach(folder IN LISTS folders)
+  add_subdirectory("${folder}")
+endforeach()
+
+get_property(sources GLOBAL PROPERTY ompsplit_suite_sources)
+if(sources)
+  foreach(level O3 O0)
+    add_executable(ompsplit-tests-${level} ${sources})
+    target_link_libraries(ompsplit-tests-${level} PRIVATE ompsplit-test-main)
+    target_compile_options(ompsplit-tests-${level} PRIVATE -${level})
+    ompsplit_offload(ompsplit-tests-${level} ARCHS ${OMPSPLIT_ARCHS})
+    ompsplit_silent_test(suite-${level} $<TARGET_FILE:ompsplit-tests-${level}>)
+  endforeach()
+endif()
