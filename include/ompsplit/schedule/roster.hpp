@@ -1,0 +1,217 @@
+// Builds line-ups of lanes and crews, and predicts their times from each lane's measured rate.
+#pragma once
+
+#include <ompsplit/core/range.hpp>
+#include <ompsplit/schedule/estimate.hpp>
+#include <ompsplit/schedule/offer.hpp>
+
+#include <cmath>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace ompsplit::detail {
+
+/// A way to pick a line-up.
+struct recipe {
+  enum class hosts : unsigned char { none, one_thread, crew };
+  enum class devices : unsigned char { none, best, useful, all };
+  hosts host = hosts::none;
+  devices device = devices::none;
+  int sixths = 6; ///< The part of its largest crew that a device gets; at least one worker.
+};
+
+/// Devices join fastest first, so these counts tell line-ups apart.
+struct headcount {
+  int host_workers = 0;
+  int devices = 0;
+  int device_workers = 0;
+  friend bool operator==(headcount, headcount) = default;
+};
+
+struct lineup {
+  headcount heads;
+  double overhead = 0;   ///< Seconds that do not depend on the job's size.
+  double time = never;   ///< Hopeful: it ignores contention, and an unmeasured lane takes no time.
+  bool untested = false; ///< A lane has yet to be measured warm.
+};
+
+/// What is known of each lane for one body and size class.
+class roster {
+public:
+  [[nodiscard]] std::size_t size() const { return lanes_.size(); }
+
+  void reset(std::size_t lanes) {
+    lanes_.assign(lanes, {});
+    for (std::size_t i = 0; i < lanes; ++i) lanes_[i].ranked = i;
+  }
+
+  /// Notes the offers. Returns whether they differ enough to need a new line-up.
+  bool offer(std::span<const lane_offer> offers) {
+    bool changed = false;
+    for (std::size_t i = 0; i < offers.size(); ++i) {
+      lane_offer& old = lanes_[i].offer;
+      changed =
+          changed || old.workers != offers[i].workers || (old.limit > 0) != (offers[i].limit > 0);
+      old = offers[i];
+    }
+    return changed;
+  }
+
+  /// Sorts the lanes by their time alone. Near ties keep their order, so that noise moves nothing.
+  void rank(const job_shape& job) {
+    for (lane& l : lanes_) {
+      const double work = static_cast<double>(greater(job.units, l.offer.fill));
+      l.alone = l.offer.setup + l.offer.latency + (work * cost(l, job, l.offer.workers));
+    }
+    for (std::size_t i = 1; i < size(); ++i)
+      for (std::size_t j = i; j > 0 && 1.1 * at(j).alone < at(j - 1).alone; --j) {
+        const std::size_t faster = lanes_[j].ranked;
+        lanes_[j].ranked = lanes_[j - 1].ranked;
+        lanes_[j - 1].ranked = faster;
+      }
+  }
+
+  /// Makes the recipe's line-up the current one.
+  lineup pick(const job_shape& job, recipe how) {
+    int devices = 0;
+    lane* host = nullptr;
+    for (lane& l : lanes_) {
+      l.workers = 0;
+      l.why = l.offer.limit > 0 ? verdict::would_delay : verdict::cannot_hold;
+      if (l.offer.limit <= 0) continue;
+      if (!l.offer.host)
+        ++devices;
+      else if (how.host != recipe::hosts::none)
+        host = &l;
+    }
+    if (how.device == recipe::devices::none) devices = 0;
+    if (how.device == recipe::devices::best) devices = lesser(devices, 1);
+
+    forecast sum;
+    int threads = job.threads;
+    int room = greater(job.team_limit, 1);
+    // Each device has a fair part of the threads, and leaves the host one.
+    const int each = (lesser(threads, room) - (host != nullptr ? 1 : 0)) / greater(devices, 1);
+    for (std::size_t i = 0; i < size() && sum.result.heads.devices < devices; ++i) {
+      lane& l = at(i);
+      if (l.offer.host || l.offer.limit <= 0) continue;
+      const int wanted =
+          l.offer.pinned_crew ? l.offer.workers : lesser(l.offer.workers * how.sixths / 6, each);
+      const int crew = lesser(greater(wanted, 1), room);
+      if (crew == 0) {
+        l.why = verdict::no_thread;
+        continue;
+      }
+      const forecast with = joined(sum, l, job, crew);
+      // Launches get in each other's way, so a device must gain a little to be worth having.
+      const bool gains = l.hope > 1 || with.result.time + (l.offer.latency / 8) < sum.result.time;
+      if (how.device == recipe::devices::useful && !gains) continue;
+      sum = with;
+      l.workers = crew;
+      room -= crew;
+      if (!l.offer.pinned_crew) threads -= crew;
+    }
+    if (host != nullptr) {
+      const int most = how.host == recipe::hosts::crew ? host->offer.workers : 1;
+      host->workers =
+          lesser(lesser(most, room), host->offer.pinned_crew ? most : greater(threads, 0));
+      if (host->workers > 0)
+        sum = joined(sum, *host, job, host->workers);
+      else
+        host->why = verdict::no_thread;
+    }
+    if (sum.result.heads.host_workers + sum.result.heads.device_workers > 1) {
+      sum.result.overhead += job.fork;
+      sum.result.time += job.fork;
+    }
+    return sum.result;
+  }
+
+  /// Writes out the current line-up. `small` says that the job is not worth a launch.
+  void plan(const job_shape& job, bool small, std::span<lane_plan> out) const {
+    for (std::size_t i = 0; i < out.size(); ++i) {
+      const lane& l = lanes_[i];
+      if (l.workers == 0) {
+        out[i] = {0, small && l.why == verdict::would_delay ? verdict::job_too_small : l.why, 0};
+        continue;
+      }
+      const double unit = l.cost.value() * job.items_per_unit * greater(l.workers, l.crew);
+      out[i] = {l.workers, verdict::takes_part, unit > 0 && l.hope == 1 ? 1 / unit : 0};
+    }
+  }
+
+  /// Learns from a call of the current line-up. Returns whether any of its workers was new.
+  bool record(const job_shape& job, std::span<const lane_outcome> outcomes) {
+    bool cold = false;
+    for (std::size_t i = 0; i < outcomes.size(); ++i) {
+      lane& l = lanes_[i];
+      const lane_outcome& done = outcomes[i];
+      if (l.workers == 0) continue;
+      const bool first = l.largest_crew == 0;
+      cold = cold || l.workers > l.largest_crew;
+      l.largest_crew = greater(l.largest_crew, l.workers);
+      l.hope = 1;
+      if (done.units <= 0) continue;
+      const auto chunks = static_cast<double>(done.chunks);
+      const double units =
+          greater(static_cast<double>(done.units), chunks * static_cast<double>(l.offer.fill));
+      const double time = working_time(done.busy, chunks * l.offer.latency) / l.workers;
+      if (l.crew != l.workers) l.cost = {};
+      l.crew = l.workers;
+      l.cost.add(time / (units * job.items_per_unit));
+      // A first call pays for page faults, and on a device for loading code and for buffers.
+      if (first) l.hope = l.offer.host ? 2 : 2 * time / greater(time - 0.02, time / 100);
+    }
+    return cold;
+  }
+
+private:
+  struct lane {
+    lane_offer offer;
+    estimate cost; ///< Seconds an item, for the whole lane with `crew` workers.
+    int crew = 0;
+    int largest_crew = 0;
+    double hope = 2; ///< How many times faster than measured it may be; 1 once it has run warm.
+    double alone = 0;
+    std::size_t ranked = 0; ///< The lane that has this position in the ranking.
+    int workers = 0;
+    verdict why = verdict::would_delay;
+  };
+
+  /// A line-up in the making.
+  struct forecast {
+    lineup result;
+    double rate = 0;
+    double missed = 0;  ///< Units that the lanes could have done during their overheads.
+    double longest = 0; ///< The longest that any lane needs for a single chunk.
+  };
+
+  lane& at(std::size_t rank) { return lanes_[lanes_[rank].ranked]; }
+
+  /// Seconds a unit. Hopes that more workers gain in full, and that fewer lose only a part.
+  static double cost(const lane& l, const job_shape& job, int workers) {
+    const double fewer = static_cast<double>(l.crew) / greater(workers, 1);
+    const double item = l.cost.value() * lesser(fewer, std::sqrt(fewer)) / l.hope;
+    return greater(item * job.items_per_unit, 1e-30);
+  }
+
+  static forecast joined(forecast sum, const lane& l, const job_shape& job, int workers) {
+    const double overhead = l.offer.setup + l.offer.latency;
+    const double unit = cost(l, job, workers);
+    sum.rate += 1 / unit;
+    sum.missed += overhead / unit;
+    sum.longest = greater(sum.longest, overhead + (static_cast<double>(l.offer.fill) * unit));
+    lineup& result = sum.result;
+    result.time = greater(sum.longest, (static_cast<double>(job.units) + sum.missed) / sum.rate);
+    result.overhead = greater(result.overhead, overhead);
+    result.untested = result.untested || l.hope > 1;
+    (l.offer.host ? result.heads.host_workers : result.heads.device_workers) += workers;
+    if (!l.offer.host) ++result.heads.devices;
+    return sum;
+  }
+
+  std::vector<lane> lanes_;
+};
+
+} // namespace ompsplit::detail
