@@ -1,0 +1,49 @@
+// Asks the CUDA driver about its GPUs, without creating a context.
+#pragma once
+
+#include <ompsplit/device/facts.hpp>
+#include <ompsplit/device/process.hpp>
+
+namespace ompsplit::detail {
+
+/// The little of the driver's interface that is used, so that its header is not needed.
+namespace cu {
+inline constexpr int multiprocessors = 16, capability_major = 75, capability_minor = 76;
+inline constexpr int no_device = 100;
+} // namespace cu
+
+OMPSPLIT_COLD inline void describe_cuda_device(void* library, int device, card& gpu) {
+  const library_function attribute(library, "cuDeviceGetAttribute");
+  char name[256] = {}, pci[32] = {};
+  unsigned char uuid[16] = {};
+  int major = 0, minor = 0;
+  library_function(library, "cuDeviceGetName")(name, int{sizeof name} - 1, device);
+  library_function(library, "cuDeviceGetPCIBusId")(pci, int{sizeof pci} - 1, device);
+  library_function(library, "cuDeviceTotalMem_v2")(&gpu.info.memory, device);
+  library_function(library, "cuDeviceGetUuid")(uuid, device); // LLVM does not call the _v2.
+  attribute(&gpu.info.compute_units, cu::multiprocessors, device);
+  attribute(&major, cu::capability_major, device);
+  attribute(&minor, cu::capability_minor, device);
+  gpu.listed = true;
+  gpu.info.name = name;
+  gpu.info.pci = normalized(pci);
+  if (major > 0) gpu.targets = gpu.info.arch = format("sm_%d%d", major, minor);
+  gpu.info.uid = "CUDA-";
+  for (const unsigned byte : uuid) gpu.info.uid += format("%02x", byte);
+}
+
+/// Adds the GPUs that the open driver `library` lists.
+OMPSPLIT_COLD inline void ask_cuda(void* library, facts& known) {
+  const library_function init(library, "cuInit"), get_count(library, "cuDeviceGetCount"),
+      get(library, "cuDeviceGet");
+  const int status = init(0U);
+  int count = 0;
+  if (status == cu::no_device || !init.succeeded(status, known.cuda) ||
+      !get_count.succeeded(get_count(&count), known.cuda))
+    return;
+  for (int ordinal = 0, device = 0; ordinal < count; ++ordinal)
+    if (get.succeeded(get(&device, ordinal), known.cuda))
+      describe_cuda_device(library, device, add_card(known, gpu_vendor::nvidia));
+}
+
+} // namespace ompsplit::detail
