@@ -1,1 +1,10 @@
-# Each example is a program in bin/ and a test.
+# Each example is a program in bin/, and a test.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  ompsplit_program(${name} SOURCES "${source}")
+  ompsplit_silent_test(example-${name} $<TARGET_FILE:${name}>)
+  if(ompsplit_stand_ins)
+    set_property(TEST example-${name} PROPERTY ENVIRONMENT OMPSPLIT_DEVICES=${ompsplit_stand_ins})
+  endif()
+endforeach()

@@ -1,16 +1,21 @@
 # Gives each folder of tests its functions, adds the folders, and builds the offload suite.
-set(OMPSPLIT_SUITES "O3;O0;asan" CACHE STRING "Variants of the offload suite: O0 to O3, asan, tsan")
+set(OMPSPLIT_SUITES "O3 O0 asan tsan" CACHE STRING "Offload suite variants: O0 to O3, asan, tsan")
 
-find_package(doctest REQUIRED)
+find_package(doctest QUIET)
+if(NOT doctest_FOUND)
+  message(FATAL_ERROR "The tests need doctest. Use ./run test, or pass -DOMPSPLIT_TESTS=OFF.")
+endif()
 add_library(ompsplit-test-main OBJECT main.cpp)
 target_include_directories(ompsplit-test-main INTERFACE .)
+target_compile_options(ompsplit-test-main PRIVATE ${ompsplit_no_offload})
 target_link_libraries(ompsplit-test-main PUBLIC doctest::doctest ompsplit::ompsplit)
 target_compile_definitions(ompsplit-test-main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
-function(sanitize target sanitizers)
-  target_compile_options(${target} PRIVATE -fsanitize=${sanitizers} -fno-sanitize-recover=all -g1)
-  target_link_options(${target} PRIVATE -fsanitize=${sanitizers})
-endfunction()
+# The compiler's command for tests that only parse a file.
+_ompsplit_compiler(syntax_check)
+separate_arguments(openmp UNIX_COMMAND "${ompsplit_openmp}")
+list(APPEND syntax_check -std=c++20 ${openmp} ${ompsplit_no_offload} -fsyntax-only
+     "-I${PROJECT_SOURCE_DIR}/include")
 
 # ompsplit_host_test(<name> SOURCES <file>... [SANITIZE] [LIBRARIES <target>...])
 # A doctest program without offload. SANITIZE adds AddressSanitizer and UBSan.
@@ -18,8 +23,9 @@ function(ompsplit_host_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg SANITIZE "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ompsplit-test-main ${arg_LIBRARIES})
+  target_compile_options(${name} PRIVATE ${ompsplit_no_offload})
   if(arg_SANITIZE)
-    sanitize(${name} address,undefined)
+    ompsplit_sanitize(${name} address,undefined)
   endif()
   ompsplit_silent_test(${name} $<TARGET_FILE:${name}>)
 endfunction()
@@ -43,9 +49,18 @@ endfunction()
 function(ompsplit_compile_error_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "SOURCE;DEFINE;MATCH" "")
   cmake_path(ABSOLUTE_PATH arg_SOURCE)
-  add_test(NAME ${name} COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -fopenmp -fsyntax-only
-           "-I${PROJECT_SOURCE_DIR}/include" -D${arg_DEFINE} "${arg_SOURCE}")
+  add_test(NAME ${name} COMMAND ${syntax_check} -D${arg_DEFINE} "${arg_SOURCE}")
   set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "error: .*(${arg_MATCH})")
+endfunction()
+
+# ompsplit_python_test(<name> <script> [<argument>...])
+# The script can import tests/cmake/scratch.py, which builds projects with this compiler.
+function(ompsplit_python_test name script)
+  cmake_path(ABSOLUTE_PATH script)
+  add_test(NAME ${name} COMMAND python3 -B "${script}" ${ARGN})
+  set_property(TEST ${name} PROPERTY ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cmake"
+               "TEST_CXX=${CMAKE_CXX_COMPILER}" "TEST_CXX_ARGS=${CMAKE_CXX_COMPILER_ARG1}"
+               "CXXFLAGS=${CMAKE_CXX_FLAGS}" "OMPSPLIT_TOOLCHAIN=${OMPSPLIT_TOOLCHAIN}")
 endfunction()
 
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
@@ -54,13 +69,4 @@ foreach(folder IN LISTS folders)
   add_subdirectory("${folder}")
 endforeach()
 
-get_property(sources GLOBAL PROPERTY ompsplit_suite_sources)
-if(sources)
-  foreach(level O3 O0)
-    add_executable(ompsplit-tests-${level} ${sources})
-    target_link_libraries(ompsplit-tests-${level} PRIVATE ompsplit-test-main)
-    target_compile_options(ompsplit-tests-${level} PRIVATE -${level})
-    ompsplit_offload(ompsplit-tests-${level} ARCHS ${OMPSPLIT_ARCHS})
-    ompsplit_silent_test(suite-${level} $<TARGET_FILE:ompsplit-tests-${level}>)
-  endforeach()
-endif()
+include(cmake/suite.cmake)

@@ -1,0 +1,25 @@
+# Installation, the find_package files and CPack.
+include(CMakePackageConfigHelpers)
+set(package_folder "${CMAKE_INSTALL_DATADIR}/cmake/ompsplit")
+
+install(DIRECTORY include/ompsplit TYPE INCLUDE)
+install(TARGETS ompsplit EXPORT ompsplit-targets)
+install(EXPORT ompsplit-targets NAMESPACE ompsplit:: DESTINATION "${package_folder}")
+write_basic_package_version_file(ompsplit-config-version.cmake
+                                 COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+install(FILES "${PROJECT_BINARY_DIR}/ompsplit-config-version.cmake" DESTINATION "${package_folder}")
+install(DIRECTORY cmake/ DESTINATION "${package_folder}" FILES_MATCHING PATTERN "ompsplit-*")
+install(FILES LICENSE TYPE DOC)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ DEB)
+  set(CPACK_PACKAGE_FILE_NAME "ompsplit-${PROJECT_VERSION}")
+  set(CPACK_PACKAGE_CONTACT ompsplit)
+  set(CPACK_PACKAGE_VENDOR ompsplit)
+  set(CPACK_RESOURCE_FILE_LICENSE "${PROJECT_SOURCE_DIR}/LICENSE")
+  set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE all)
+  set(CPACK_SOURCE_GENERATOR TGZ)
+  set(CPACK_SOURCE_IGNORE_FILES "/\\.git/" "${PROJECT_BINARY_DIR}/")
+  set(CPACK_VERBATIM_VARIABLES ON)
+  include(CPack)
+endif()

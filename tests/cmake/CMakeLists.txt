@@ -1,0 +1,52 @@
+# Tests of the headers' structure, of ompsplit_offload() and of the images in built programs.
+
+set(root "${PROJECT_SOURCE_DIR}/include")
+file(GLOB_RECURSE headers RELATIVE "${root}" CONFIGURE_DEPENDS "${root}/*.hpp")
+set(check ${syntax_check} ${ompsplit_warnings})
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+if(MPI_FOUND)
+  list(TRANSFORM MPI_CXX_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE mpi)
+  list(APPEND check ${mpi} -DOMPI_SKIP_MPICXX)
+else()
+  list(FILTER headers EXCLUDE REGEX "^ompsplit/mpi")
+endif()
+list(APPEND check -x c++ /dev/null)
+
+set(every_header "")
+foreach(header IN LISTS headers)
+  string(REPLACE "ompsplit/" "" name ${header})
+  add_test(NAME header-${name} COMMAND ${check} -include ${header})
+  list(APPEND every_header -include ${header})
+endforeach()
+add_test(NAME headers-together COMMAND ${check} ${every_header})
+if(ompsplit_any_arch AND EXISTS /usr/aarch64-linux-gnu/include/c++)
+  add_test(NAME headers-aarch64 COMMAND ${check} --target=aarch64-linux-gnu ${every_header})
+else()
+  message(STATUS "The aarch64 check is left out: it needs Clang and libstdc++-12-dev-arm64-cross.")
+endif()
+
+ompsplit_python_test(layering test_layering.py)
+ompsplit_python_test(run-script test_run.py)
+
+# The rest needs a compiler with every back end.
+if(NOT ompsplit_any_arch OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 22)
+  return()
+endif()
+
+foreach(group Images Targets Wrapper Errors)
+  ompsplit_python_test(offload-${group} test_offload.py ${group})
+endforeach()
+
+# The library's kernels compile and link for these; each name is followed by its code object version.
+set(dot "${PROJECT_SOURCE_DIR}/examples/dot.cpp")
+if(OMPSPLIT_EXAMPLES AND EXISTS "${dot}")
+  set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)
+  set(mixed gfx803=5 gfx906=5 sm_90)
+  set(amd gfx90a=5 gfx1010=5 gfx1032=5 gfx9-generic=6)
+  foreach(group mixed amd)
+    list(TRANSFORM ${group} REPLACE "=.*" "" OUTPUT_VARIABLE archs)
+    ompsplit_program(dot-${group} SOURCES "${dot}" ARCHS ${archs})
+    ompsplit_python_test(images-${group} images.py $<TARGET_FILE:dot-${group}> ${${group}})
+  endforeach()
+endif()
