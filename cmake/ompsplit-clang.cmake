@@ -161,10 +161,15 @@ function(_ompsplit_clang_flags out link_out target images preset)
   endif()
   _ompsplit_amd_options(${target} "${images}")
 
-  # The CPU-backed image is a shared library, which a static sanitizer runtime cannot go into.
+  # The CPU-backed image is a shared library, and fails to link with a sanitizer's static parts.
   get_target_property(own_flags ${target} LINK_OPTIONS)
-  if("virtual" IN_LIST images AND "${CMAKE_CXX_FLAGS} ${own_flags}" MATCHES "-fsanitize=")
-    _ompsplit_append(link -shared-libsan -frtlib-add-rpath -Xlinker -rpath -Xlinker "${resources}/lib/linux")
+  string(REGEX MATCHALL "-fsanitize=[-a-z,]+" sanitizers "${CMAKE_CXX_FLAGS} ${own_flags}")
+  if(sanitizers AND "virtual" IN_LIST images)
+    list(JOIN sanitizers " " sanitizers)
+    _ompsplit_build_probe(failed steps "${sanitizers} -shared-libsan -###")
+    if(steps MATCHES "\"(([^\"]*)/libclang_rt[^\"/]*\\.so)\"")
+      _ompsplit_append(link -fno-sanitize-link-runtime "${CMAKE_MATCH_1}" -Xlinker -rpath -Xlinker "${CMAKE_MATCH_2}")
+    endif()
   endif()
 
   # Kernels in an archive are dropped unless the link has an object with the same images.
