@@ -12,15 +12,21 @@ inline constexpr int multiprocessors = 16, capability_major = 75, capability_min
 inline constexpr int no_device = 100;
 } // namespace cu
 
+OMPSPLIT_COLD inline std::string cuda_uid(const library_function& get_uuid, int device) {
+  unsigned char uuid[16] = {};
+  get_uuid(uuid, device);
+  std::string uid = "CUDA-";
+  for (const unsigned byte : uuid) uid += format("%02x", byte);
+  return uid;
+}
+
 OMPSPLIT_COLD inline void describe_cuda_device(void* library, int device, card& gpu) {
   const library_function attribute(library, "cuDeviceGetAttribute");
   char name[256] = {}, pci[32] = {};
-  unsigned char uuid[16] = {};
   int major = 0, minor = 0;
   library_function(library, "cuDeviceGetName")(name, int{sizeof name} - 1, device);
   library_function(library, "cuDeviceGetPCIBusId")(pci, int{sizeof pci} - 1, device);
   library_function(library, "cuDeviceTotalMem_v2")(&gpu.info.memory, device);
-  library_function(library, "cuDeviceGetUuid")(uuid, device); // LLVM does not call the _v2.
   attribute(&gpu.info.compute_units, cu::multiprocessors, device);
   attribute(&major, cu::capability_major, device);
   attribute(&minor, cu::capability_minor, device);
@@ -28,8 +34,9 @@ OMPSPLIT_COLD inline void describe_cuda_device(void* library, int device, card& 
   gpu.info.name = name;
   gpu.info.pci = normalized(pci);
   if (major > 0) gpu.targets = gpu.info.arch = format("sm_%d%d", major, minor);
-  gpu.info.uid = "CUDA-";
-  for (const unsigned byte : uuid) gpu.info.uid += format("%02x", byte);
+  // These differ on a MIG instance, and LLVM calls the one that its build's cuda.h chose.
+  gpu.info.uid = cuda_uid(library_function(library, "cuDeviceGetUuid"), device);
+  gpu.other_uid = cuda_uid(library_function(library, "cuDeviceGetUuid_v2"), device);
 }
 
 /// Adds the GPUs that the open driver `library` lists.

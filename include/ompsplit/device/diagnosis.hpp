@@ -67,6 +67,9 @@ OMPSPLIT_COLD inline void explain_unlisted(const facts& known, const card& gpu, 
     out.reason = format("%s at %s does not list it", names.runtime, library.path.c_str());
     out.fix = format("install a version of %s that supports this chip", names.runtime);
   }
+  for (const image_info& image : known.images)
+    if (image.vendor == gpu.vendor) return;
+  if (!gpu.targets.empty()) out.fix += format("; then %s", image_advice(known, gpu).c_str());
 }
 
 /// For a listed card that no image suits: a near miss, if there is one.
@@ -83,6 +86,10 @@ OMPSPLIT_COLD inline std::string why_no_image(const facts& known, const card& gp
     }
     if (image.vendor != gpu_vendor::none && !has_text(built, arch))
       built += format("%s%s", built.empty() ? "" : ", ", arch);
+  }
+  if (built.empty() && !known.image_errors.empty()) {
+    std::string_view errors = known.image_errors;
+    return format("no GPU image could be read (%s)", std::string(take_until(errors, '\n')).c_str());
   }
   return built.empty() ? format("the program has no GPU image")
                        : format("the program has no image for it, only for %s", built.c_str());
@@ -102,15 +109,17 @@ OMPSPLIT_COLD inline void explain_listed(const facts& known, const card& gpu, un
   const image_info& image = known.images[static_cast<std::size_t>(found)];
   const std::string* lacking = file_without_image(known, gpu, skips);
   // Refusing every image of a vendor also leaves its library unloaded, so versions come first.
+  const bool versions_matter = !known.gnu && library.open_error.empty();
   if (device != nullptr && lacking != nullptr) {
     out.reason =
         format("%s has kernels, but no image that the runtime can load on it", lacking->c_str());
     out.fix = image_advice(known, gpu).insert(0, "for that file too, ");
-  } else if (!known.gnu && first_image(known, gpu, skip_old_code_objects) < 0) {
+  } else if (versions_matter && first_image(known, gpu, skip_old_code_objects) < 0) {
     out.reason =
         format("its image has code object v%d, which this OpenMP runtime refuses", image.version);
     out.fix = "build that image with -mcode-object-version=5, or use a runtime that accepts it";
-  } else if (known.uid_of == nullptr && first_image(known, gpu, skip_new_cubins) < 0) {
+  } else if (versions_matter && known.uid_of == nullptr &&
+             first_image(known, gpu, skip_new_cubins) < 0) {
     out.reason = format("its image has CUDA 13's format (ABI version %d), which this OpenMP "
                         "runtime refuses",
                         image.version);
@@ -119,8 +128,12 @@ OMPSPLIT_COLD inline void explain_listed(const facts& known, const card& gpu, un
     out.reason = format("libgomp has no plugin for %s", names.gcc_target);
     out.fix = format("install libgomp-plugin-%s.so.1, or add its folder to LD_LIBRARY_PATH",
                      gpu.vendor == gpu_vendor::amd ? "gcn" : "nvptx");
+  } else if (!library.in_process && library.open_error.empty()) {
+    out.reason = format("the OpenMP runtime had not opened %s", library.path.c_str());
+    out.fix = "add its folder to LD_LIBRARY_PATH, and make no pool in a static constructor of a "
+              "shared library that has no images of its own";
   } else if (!library.in_process) {
-    out.reason = format("the OpenMP runtime did not open %s, which it needs by that exact name",
+    out.reason = format("the OpenMP runtime cannot open %s, which it needs by that exact name",
                         names.library);
     out.fix = format("make a link named %s to %s, in a folder on LD_LIBRARY_PATH", names.library,
                      library.path.c_str());
@@ -129,6 +142,8 @@ OMPSPLIT_COLD inline void explain_listed(const facts& known, const card& gpu, un
     out.fix = format("check that no other process holds the card, and that %s at %s is new enough "
                      "for the OpenMP runtime",
                      names.runtime, library.path.c_str());
+    if (gpu.vendor == gpu_vendor::amd)
+      out.fix += format(" and for code object v%d (v6 needs ROCm 6.3)", image.version);
   }
 }
 
@@ -154,7 +169,8 @@ OMPSPLIT_COLD inline machine diagnose(const facts& known) {
       explain_listed(known, gpu, skips, own, out);
     } else {
       explain_unlisted(known, gpu, out);
-      out.by_choice = vendor_in_use && !known.library(gpu.vendor).filter.empty();
+      const bool withheld = !gpu.blocked_node.empty() && !gpu.node_exists; // As containers do.
+      out.by_choice = vendor_in_use && (withheld || !known.library(gpu.vendor).filter.empty());
     }
     result.unused.push_back(out);
   }

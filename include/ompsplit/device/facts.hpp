@@ -13,6 +13,7 @@ namespace ompsplit::detail {
 struct card {
   gpu_vendor vendor = gpu_vendor::none;
   device_info info;
+  std::string other_uid;     ///< A second UID by which the OpenMP runtime may know it.
   bool listed = false;       ///< By the vendor's library. Such cards are in that library's order.
   std::string targets;       ///< What it runs: "gfx906:sramecc+:xnack- gfx9-generic:xnack-".
   bool on_bus = false;       ///< Seen among the kernel's PCI devices.
@@ -25,7 +26,7 @@ struct card {
 struct vendor_library {
   bool in_process = false; ///< It was loaded before discovery. Otherwise OpenMP is not using it.
   std::string path;        ///< Empty if it was not opened.
-  std::string open_error;  ///< The loader's message.
+  std::string open_error;  ///< The loader's message, if the name that LLVM uses failed.
   std::string call_error;  ///< The call that failed, and its status.
   std::string filter;      ///< "ROCR_VISIBLE_DEVICES=1", if that variable is set.
 };

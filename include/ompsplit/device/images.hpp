@@ -100,15 +100,17 @@ OMPSPLIT_COLD inline void read_gcc_images(std::string_view file, const char* pat
 
   // This search's own pattern is in the program too, so the machine number must also be AMD's.
   const std::string_view header = "\177ELF\2\1\1\100";
-  for (auto at = file.find(header); at != std::string_view::npos; at = file.find(header, at + 1)) {
-    if (number_at(file, at + 18, 2) != 224) continue;
-    gcn.vendor = gpu_vendor::amd;
-    gcn.triple = "amdgcn-amdhsa";
-    gcn.offset = at;
-    read_image_header(file.substr(at), gcn);
-    images.push_back(gcn);
-    break;
-  }
+  for (const std::string_view data : {elf_section(file, ".data"), text})
+    for (auto at = data.find(header); at != std::string_view::npos;
+         at = data.find(header, at + 1)) {
+      if (data.size() - at < 64 || number_at(data, at + 18, 2) != 224) continue;
+      gcn.vendor = gpu_vendor::amd;
+      gcn.triple = "amdgcn-amdhsa";
+      gcn.offset = static_cast<std::size_t>(data.data() - file.data()) + at;
+      read_image_header(data.substr(at), gcn);
+      images.push_back(gcn);
+      return;
+    }
 }
 
 /// Appends the images in `file`, the bytes found at `path`. Throws `error` if they are damaged.

@@ -49,7 +49,7 @@ struct device_info {
   int compute_units = 0;
   int image = -1; ///< The index in `machine::images` of the image it runs, or -1.
   /// False if OpenMP counts the device but has no code for it, so that using it may abort the
-  /// process. `machine::unused` then says why.
+  /// process. For a GPU, `machine::unused` then says why.
   bool usable = true;
   std::string nearby_cores;   ///< "0-15,32-47"; empty without hwloc.
   bool has_far_cores = false; ///< Whether the process may run both on those cores and on others.
@@ -60,7 +60,7 @@ struct device_info {
 struct unused_gpu {
   std::string name, arch, pci;
   std::string reason, fix;
-  /// The user hid it and left another card of its vendor in use, so no notice is printed.
+  /// It was hidden on purpose, and another card of its vendor is in use. No notice is printed.
   bool by_choice = false;
 };
 

@@ -15,11 +15,26 @@
 namespace ompsplit {
 namespace detail {
 
+OMPSPLIT_COLD inline bool offload_is_disabled() {
+  return normalized(environment("OMP_TARGET_OFFLOAD")) == "disabled";
+}
+
+/// If LLVM's offload library is linked but no image has registered, `omp_get_num_devices` and
+/// `omp_get_initial_device` crash. Starting the library, which counts its users, prevents that.
+OMPSPLIT_COLD inline int count_devices() {
+  const auto start = reinterpret_cast<void (*)()>(::dlsym(RTLD_DEFAULT, "__tgt_rtl_init"));
+  const auto stop = reinterpret_cast<void (*)()>(::dlsym(RTLD_DEFAULT, "__tgt_rtl_deinit"));
+  if (start != nullptr) start();
+  const int count = omp_get_num_devices();
+  if (count > 0 && stop != nullptr) stop();
+  return count;
+}
+
 OMPSPLIT_COLD inline machine discover() {
   facts known;
-  known.device_count = omp_get_num_devices(); // First: GCC loads the vendors' libraries here.
+  known.device_count = count_devices(); // First: GCC loads the vendors' libraries here.
   known.host.compute_units = omp_get_num_procs();
-  known.offload_disabled = normalized(environment("OMP_TARGET_OFFLOAD")) == "disabled";
+  known.offload_disabled = offload_is_disabled();
 #ifdef __clang__
   known.uid_of =
       reinterpret_cast<const char* (*)(int)>(::dlsym(RTLD_DEFAULT, "omp_get_uid_from_device"));

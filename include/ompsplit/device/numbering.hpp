@@ -83,7 +83,8 @@ OMPSPLIT_COLD inline void replay(const facts& known, unsigned skips,
           devices.push_back(device_of(known, gpu, 0));
     return;
   }
-  for (int image = 0; image < static_cast<int>(known.images.size()); ++image) {
+  const auto images = static_cast<int>(known.images.size());
+  for (int image = 0; image < images; ++image) {
     for (const card& gpu : known.cards)
       if (gpu.listed && first_image(known, gpu, skips) == image)
         devices.push_back(device_of(known, gpu, skips));
@@ -107,7 +108,7 @@ OMPSPLIT_COLD inline device_info device_with_uid(const facts& known, const char*
   if (found.info.name.empty()) found.info.name = "unidentified GPU";
   found.info.uid = uid;
   for (const card& gpu : known.cards)
-    if (gpu.info.uid == found.info.uid) found = gpu;
+    if (gpu.info.uid == uid || gpu.other_uid == uid) found = gpu;
   device_info device = device_of(known, found, skips);
   if (device.image < 0) device.image = first_image(known, found, 0);
   device.usable = true; // Asking for the UID has loaded its images.

@@ -74,12 +74,13 @@ OMPSPLIT_COLD inline void* open_vendor_library(gpu_vendor vendor, std::string_vi
     }
   }
   if (!may_load) return nullptr;
-  void* handle = ::dlopen(format("%s.1", name).c_str(), RTLD_LAZY);
-  if (handle == nullptr) handle = ::dlopen(name, RTLD_LAZY);
-  link_map* found = nullptr;
-  if (handle == nullptr)
+  void* handle = ::dlopen(name, RTLD_LAZY);
+  if (handle == nullptr) {
     library.open_error = ::dlerror();
-  else if (::dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&found)) == 0)
+    handle = ::dlopen(format("%s.1", name).c_str(), RTLD_LAZY);
+  }
+  link_map* found = nullptr;
+  if (handle != nullptr && ::dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&found)) == 0)
     library.path = found->l_name;
   return handle;
 }
@@ -95,7 +96,7 @@ struct library_function {
   /// Calls it with exactly these argument types; -1 if the library lacks it.
   /// The library's own enumerations and handles are passed as the integers that they are.
   template <class... Args>
-  [[gnu::no_sanitize("undefined")]] int operator()(Args... args) const {
+  int operator()(Args... args) const {
     return address != nullptr ? reinterpret_cast<int (*)(Args...)>(address)(args...) : -1;
   }
 
