@@ -4,7 +4,6 @@
 #include <ompsplit/core/range.hpp>
 #include <ompsplit/schedule/offer.hpp>
 
-#include <cmath>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -52,7 +51,7 @@ public:
     now -= origin_;
     lane& l = lanes_[w.lane];
     release(w);
-    if (w.size > 0) measure(l, w.size, now - w.start);
+    if (w.size > 0) measure(l, w, now - w.start);
 
     const index left = units_ - cursor_;
     const double wanted = left > 0 ? chunk(l, w, now) : 0;
@@ -66,6 +65,7 @@ public:
                            : most;
     w.size = static_cast<double>(size);
     w.start = now;
+    ++w.chunks;
     w.rate = l.recent.rate;
     w.promise = w.rate > 0 ? (w.rate * (now + l.latency)) + greater(w.size, l.fill) : 0;
     busy_rate_ += w.rate;
@@ -114,6 +114,7 @@ private:
     index limit = 0;
     int active = 0;
     bool foreseen = false; ///< The plan had a rate for it.
+    bool warm = false;     ///< A worker has finished a second chunk.
     average usual;         ///< A worker's rate over this call and earlier ones.
     average recent;        ///< A worker's rate over its last chunk or two.
   };
@@ -121,6 +122,7 @@ private:
   struct worker {
     std::size_t lane = 0;
     bool retired = false;
+    index chunks = 0;
     double size = 0;
     double start = 0;
     double rate = 0;
@@ -131,6 +133,7 @@ private:
   void count(const lane& l, int sign) {
     usual_ += sign * l.active * l.usual.rate;
     recent_ += sign * l.active * l.recent.rate;
+    fastest_ = greater(fastest_, l.active * l.usual.rate);
     if (l.usual.rate == 0) unmeasured_ += sign * l.active;
   }
 
@@ -140,13 +143,18 @@ private:
     w.rate = w.promise = 0;
   }
 
-  void measure(lane& l, double size, double elapsed) {
-    const double units = greater(size, l.fill);
+  void measure(lane& l, const worker& w, double elapsed) {
+    // In a lane's first call, each worker's first chunk pays for start-up and is only a stopgap.
+    const bool stopgap = !l.foreseen && w.chunks == 1;
+    if (stopgap && l.warm) return;
+    const double keep = l.foreseen || l.warm || stopgap ? 1 : 0;
+    l.warm = !stopgap;
+    const double units = greater(w.size, l.fill);
     const double time = working_time(elapsed, l.latency);
-    if (l.usual.rate > 0) surprise_ += std::abs(units - (l.usual.rate * time));
+    if (l.usual.rate > 0) surprise_ += keep * __builtin_fabs(units - (l.usual.rate * time));
     count(l, -1);
-    l.usual.add(1, units, time);
-    l.recent.add(1 - (0.75 / l.active), units, time);
+    l.usual.add(keep, units, time);
+    l.recent.add(keep * (1 - (0.75 / l.active)), units, time);
     count(l, 1);
   }
 
@@ -179,12 +187,14 @@ private:
 
   /// How long a chunk should last, given the worker's share of all rates and the time left.
   [[nodiscard]] double duration(const lane& l, double share, double horizon) const {
-    // The others can make up for a chunk this long even if it runs four times slower.
-    const double safe = horizon / (4 - (3 * share));
-    if (flat_) return greater(safe, lesser(0.7 * horizon, 200 * l.latency));
+    // The others can make up for a chunk this long even if it runs a good four times slower.
+    const double safe = horizon / greater(4.4 - (3.4 * share), 2.0);
+    // Latency matters in full on the fastest lanes, and little on one that adds little.
+    const double weight = l.active * l.usual.rate / fastest_;
+    if (flat_) return greater(safe, lesser(0.7 * horizon, 200 * l.latency * weight));
     // Weighs the lane's time lost to latency against the others' time lost to an overrun.
-    const double odds = l.active * share / greater(1 - share, 0.01);
-    return lesser(lesser(safe, 0.4 * horizon), 12 * std::sqrt(l.latency * horizon * odds));
+    const double odds = greater(l.active * share / greater(1 - share, 0.01), 0.1 * weight);
+    return lesser(lesser(safe, 0.4 * horizon), 12 * __builtin_sqrt(l.latency * horizon * odds));
   }
 
   index units_;
@@ -196,6 +206,7 @@ private:
   double origin_ = 0;
   double usual_ = 0;     ///< Summed over active workers.
   double recent_ = 0;    ///< Likewise.
+  double fastest_ = 0;   ///< The highest usual rate that a whole lane has had.
   double busy_rate_ = 0; ///< Summed over workers that hold a chunk.
   double promised_ = 0;  ///< Likewise.
   double surprise_ = 0;  ///< Units by which chunks were ahead of or behind their usual rate.

@@ -47,6 +47,9 @@ struct job_shape {
 /// Stands for a time that never comes and a cost that is never worth paying.
 inline constexpr double never = 1e300;
 
+/// A job that takes the host fewer seconds than this is reported as too small for a device.
+inline constexpr double small_job = 2e-4;
+
 /// The part of `elapsed` spent on work. Latency varies, so it never explains all of the time.
 constexpr double working_time(double elapsed, double latency) {
   return greater(greater(elapsed - latency, elapsed / 8), 1e-9);

@@ -1,13 +1,10 @@
-// Shares the rows of resident arrays among lanes, and moves them only when that repays the
-// transfer.
+// Shares resident rows among lanes, and moves them only when that repays the transfer.
 #pragma once
 
 #include <ompsplit/core/range.hpp>
-#include <ompsplit/schedule/estimate.hpp>
 #include <ompsplit/schedule/offer.hpp>
+#include <ompsplit/schedule/workload.hpp>
 
-#include <array>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -15,37 +12,26 @@
 
 namespace ompsplit::detail {
 
-struct resident_lane {
-  bool host = false;
-  double latency = 0; ///< Seconds a call.
-  double prior = 1;   ///< Guessed bytes a second.
-  double link = 1;    ///< Bytes a second to move rows on or off.
-};
-
-struct resident_outcome {
-  double share = 0; ///< Of this call's rows.
-  double busy = 0;  ///< Seconds until the lane finished.
-};
-
 /// Each lane owns one run of rows, in lane order. Allocates only when it is built.
 class placement {
 public:
   /// `bytes` is what the first call touches.
   placement(std::span<const resident_lane> lanes, double bytes)
-      : lanes_(lanes.size()), shares_(lanes.size()), bytes_(bytes) {
-    for (std::size_t i = 0; i < lanes.size(); ++i) lanes_[i].given = lanes[i];
+      : work_(lanes), size_(lanes.size()), most_(size_, 1.0), shares_(size_), costs_(size_),
+        trial_(size_), best_(size_), bytes_(bytes) {
     guess();
+    adopt();
   }
 
   /// They add up to 1. A lane with 0 sits out.
   [[nodiscard]] std::span<const double> shares() const { return shares_; }
 
-  [[nodiscard]] verdict why(int number) const {
-    const auto i = static_cast<std::size_t>(number);
+  [[nodiscard]] verdict why(int lane) const {
+    const auto i = static_cast<std::size_t>(lane);
     if (shares_[i] > 0) return verdict::takes_part;
-    if (lanes_[i].most <= 0) return verdict::cannot_hold;
-    for (std::size_t j = 0; j < lanes_.size(); ++j)
-      if (shares_[j] == 1 && lanes_[j].given.host && bytes_ < 2e-4 * lanes_[j].given.prior)
+    if (most_[i] <= 0) return verdict::cannot_hold;
+    for (std::size_t j = 0; j < size_; ++j)
+      if (shares_[j] == 1 && work_.lane(j).host && bytes_ < small_job * work_.lane(j).prior)
         return verdict::job_too_small;
     return verdict::would_delay;
   }
@@ -54,195 +40,100 @@ public:
   /// shares are in proportion to them.
   void limit(std::span<const double> most) {
     bool fits = true;
-    for (std::size_t i = 0; i < lanes_.size(); ++i) {
-      lanes_[i].most = within(most[i], 0.0, 1.0);
-      fits = fits && shares_[i] <= lanes_[i].most;
+    for (std::size_t i = 0; i < size_; ++i) {
+      most_[i] = within(most[i], 0.0, 1.0);
+      fits = fits && shares_[i] <= most_[i] * (1 + 1e-12);
     }
     if (fits) return;
-    if (clock_ == 0) {
-      guess();
-    } else {
-      search();
-      adopt();
-    }
+    if (search() == never) guess();
+    adopt();
   }
 
   /// Learns from a call. `wall` includes the halo exchange but not a move of the cuts; `bytes` is
   /// the size of all the arrays. Returns whether the shares changed.
-  bool record(std::uintptr_t id, std::span<const resident_outcome> outcomes, double wall,
+  bool record(std::uintptr_t body, std::span<const resident_outcome> outcomes, double wall,
               double bytes) {
     bytes_ = bytes;
-    const std::size_t b = slot(id);
-    body& called = bodies_[b];
-    called.weight += 1;
-    double slowest = 0;
-    int used = 0;
-    for (const resident_outcome& done : outcomes) used += done.share > 0 ? 1 : 0;
-    for (std::size_t i = 0; i < lanes_.size(); ++i) {
-      const resident_outcome& done = outcomes[i];
-      if (done.share <= 0) continue;
-      timing& t = lanes_[i].timings[b];
-      const double latency = lanes_[i].given.latency;
-      t.cost.add(working_time(done.busy, latency) / done.share);
-      t.share = done.share;
-      if (shares_[i] == 1) t.alone.add(wall);
-      slowest = greater(slowest, latency + (done.share * t.cost.value()));
-    }
-    if (used > 1) called.extra.add(wall - slowest);
-
-    // An outlier must not pass for time that better cuts would have saved.
-    const double usual = used > 1 ? slowest + called.extra.value() : slowest;
-    window_ += lesser(wall, 2 * greater(usual, 0.0));
     clock_ += wall;
+    window_ += work_.record(body, outcomes, wall, shares_);
     // Reviews are spaced so that they cost next to nothing.
-    if (++calls_ < 4 || window_ < 2e-4 * static_cast<double>(lanes_.size())) return false;
-    return review();
+    return ++calls_ >= 4 && window_ >= 2e-4 * static_cast<double>(size_) && review();
   }
 
 private:
-  static constexpr std::size_t most_bodies = 12;
-  /// Smaller gains are lost in noise.
+  /// Smaller gains, and smaller shares beside the largest, are lost in noise.
   static constexpr double least_gain = 0.01;
 
-  /// One body on one lane.
-  struct timing {
-    estimate cost;    ///< Seconds of work, scaled to all the rows.
-    double share = 1; ///< At which `cost` was measured.
-    estimate alone;   ///< A whole call, when the lane had all the rows.
-  };
-
-  struct lane {
-    resident_lane given;
-    double most = 1;
-    double cost = 0;  ///< Input of `balance`.
-    double trial = 0; ///< Output of `balance`.
-    double best = 0;  ///< Output of `search`.
-    std::array<timing, most_bodies> timings;
-  };
-
-  struct body {
-    std::uintptr_t id = 0;
-    double weight = 0;  ///< Recent calls.
-    estimate extra;     ///< What a shared call takes beyond its slowest lane.
-    double traffic = 0; ///< The bytes that would explain its time on the largest owner.
-  };
-
-  /// Finds the body, or gives it the place of the one least called.
-  std::size_t slot(std::uintptr_t id) {
-    std::size_t rarest = 0;
-    for (std::size_t b = 0; b < most_bodies; ++b) {
-      if (bodies_[b].id == id) return b;
-      if (bodies_[b].weight < bodies_[rarest].weight) rarest = b;
+  /// Finds the best shares by the priors alone.
+  void guess() {
+    double exchange = 0;
+    for (std::size_t i = 0; i < size_; ++i) {
+      costs_[i] = greater(bytes_, 1.0) / work_.lane(i).prior;
+      exchange = greater(exchange, 2 * work_.lane(i).latency);
     }
-    bodies_[rarest] = {};
-    bodies_[rarest].id = id;
-    for (lane& l : lanes_) l.timings[rarest] = {};
-    return rarest;
+    least_ = never;
+    consider(balance() + exchange);
+    for (std::size_t i = 0; i < size_; ++i) consider_alone(i, work_.lane(i).latency + costs_[i]);
   }
 
-  /// Places the rows by the priors alone.
-  void guess() {
-    const lane* fastest = nullptr;
-    double exchange = 0;
-    for (lane& l : lanes_) {
-      l.cost = greater(bytes_, 1.0) / l.given.prior;
-      exchange = greater(exchange, 2 * l.given.latency);
-      if (l.most == 1 &&
-          (fastest == nullptr || l.given.latency + l.cost < fastest->given.latency + fastest->cost))
-        fastest = &l;
+  /// Finds the best of each body's own balance and each lane alone. Returns its time, or `never`
+  /// if nothing has been measured.
+  double search() {
+    least_ = never;
+    for (std::size_t b = 0; b < workload::bodies; ++b) {
+      if (!work_.called(b)) continue;
+      for (std::size_t i = 0; i < size_; ++i) costs_[i] = work_.cost(i, b);
+      balance();
+      consider(work_.time(trial_));
     }
-    const double shared = balance() + exchange;
-    const bool alone = fastest != nullptr && fastest->given.latency + fastest->cost <= shared;
-    for (lane& l : lanes_) l.best = alone ? static_cast<double>(&l == fastest) : l.trial;
-    adopt();
+    for (std::size_t i = 0; i < size_ && least_ < never; ++i)
+      consider_alone(i, work_.time_alone(i));
+    return least_;
+  }
+
+  void consider(double time) {
+    if (time >= least_) return;
+    least_ = time;
+    best_.swap(trial_);
+  }
+
+  void consider_alone(std::size_t lane, double time) {
+    if (most_[lane] < 1 || time >= least_) return;
+    for (std::size_t i = 0; i < size_; ++i) trial_[i] = i == lane ? 1 : 0;
+    consider(time);
+  }
+
+  /// Sets the trial shares to what each lane can do in `time`, and returns their sum.
+  double fill(double time) {
+    double sum = 0;
+    for (std::size_t i = 0; i < size_; ++i)
+      sum += trial_[i] = within((time - work_.lane(i).latency) / costs_[i], 0.0, most_[i]);
+    return sum;
   }
 
   /// Sets the trial shares so that all lanes finish together, and returns when they do.
-  double balance() {
-    const auto fill = [this](double time) {
-      double sum = 0;
-      for (lane& l : lanes_)
-        sum += l.trial = within((time - l.given.latency) / l.cost, 0.0, l.most);
-      return sum;
-    };
+  [[gnu::cold]] double balance() {
     double early = 0;
     double late = 0;
-    for (const lane& l : lanes_) late = greater(late, l.given.latency + (2 * l.cost));
-    for (int step = 0; step < 60 && late - early > 1e-6 * late; ++step) {
+    for (std::size_t i = 0; i < size_; ++i)
+      late = greater(late, work_.lane(i).latency + (2 * costs_[i]));
+    for (int step = 0; step < 60 && late - early > 1e-4 * late; ++step) {
       const double middle = (early + late) / 2;
       (fill(middle) < 1 ? early : late) = middle;
     }
-    const double sum = fill(late);
-    for (lane& l : lanes_)
-      l.trial = sum > 0 ? l.trial / sum : 1 / static_cast<double>(lanes_.size());
+    fill(late);
+    std::size_t largest = 0;
+    for (std::size_t i = 0; i < size_; ++i) largest = trial_[i] > trial_[largest] ? i : largest;
+    for (double& share : trial_) {
+      if (share >= least_gain * trial_[largest] || trial_[largest] + share > most_[largest])
+        continue;
+      trial_[largest] += share;
+      share = 0;
+    }
+    double sum = 0;
+    for (const double share : trial_) sum += share;
+    for (double& share : trial_) share = sum > 0 ? share / sum : 1 / static_cast<double>(size_);
     return late;
-  }
-
-  /// The least that the lane's work may take on all rows: a short call is mostly overhead.
-  [[nodiscard]] static double hoped_cost(const lane& l, const timing& t) {
-    const double overhead = (l.given.latency + 1e-5) / t.share;
-    return greater(t.cost.value() - overhead, t.cost.value() / 8);
-  }
-
-  [[nodiscard]] double cost(const lane& l, std::size_t b) const {
-    const estimate& measured = l.timings[b].cost;
-    return measured.known() ? measured.value() : greater(bodies_[b].traffic / l.given.prior, 1e-9);
-  }
-
-  /// The time of the recent mix of calls on one lane; hopeful where it was not measured.
-  [[nodiscard]] double time_alone(const lane& l) const {
-    double sum = 0;
-    for (std::size_t b = 0; b < most_bodies; ++b) {
-      const timing& t = l.timings[b];
-      const double hoped = l.given.latency + (t.cost.known() ? hoped_cost(l, t) : cost(l, b));
-      sum += bodies_[b].weight * (t.alone.known() ? t.alone.value() : hoped);
-    }
-    return sum;
-  }
-
-  /// The time of the recent mix of calls on the trial shares.
-  [[nodiscard]] double time_of_trial() const {
-    for (const lane& l : lanes_)
-      if (l.trial == 1) return time_alone(l);
-    double sum = 0;
-    for (std::size_t b = 0; b < most_bodies; ++b) {
-      if (bodies_[b].weight == 0) continue;
-      double slowest = 0;
-      for (const lane& l : lanes_)
-        if (l.trial > 0) slowest = greater(slowest, l.given.latency + (l.trial * cost(l, b)));
-      sum += bodies_[b].weight * (slowest + greater(bodies_[b].extra.value(), 0.0));
-    }
-    return sum;
-  }
-
-  /// Finds the best of each body's own balance and each lane alone, and returns its time.
-  double search() {
-    for (std::size_t b = 0; b < most_bodies; ++b) {
-      double largest = 0;
-      for (std::size_t i = 0; i < lanes_.size(); ++i) {
-        const timing& t = lanes_[i].timings[b];
-        if (!t.cost.known() || shares_[i] <= largest) continue;
-        largest = shares_[i];
-        bodies_[b].traffic = hoped_cost(lanes_[i], t) * lanes_[i].given.prior;
-      }
-    }
-    double least = never;
-    for (std::size_t b = 0; b < most_bodies; ++b) {
-      if (bodies_[b].weight == 0) continue;
-      for (lane& l : lanes_) l.cost = cost(l, b);
-      balance();
-      const double time = time_of_trial();
-      if (time >= least) continue;
-      least = time;
-      for (lane& l : lanes_) l.best = l.trial;
-    }
-    for (const lane& owner : lanes_) {
-      const double time = owner.most == 1 ? time_alone(owner) : never;
-      if (time >= least) continue;
-      least = time;
-      for (lane& l : lanes_) l.best = &l == &owner ? 1 : 0;
-    }
-    return least;
   }
 
   /// Seconds to go from the current shares to the best ones.
@@ -250,58 +141,51 @@ private:
     double sum = 2e-4;
     double from = 0;
     double to = 0;
-    for (std::size_t i = 0; i < lanes_.size(); ++i) {
-      const lane& l = lanes_[i];
-      const double kept = greater(lesser(from + shares_[i], to + l.best) - greater(from, to), 0.0);
+    for (std::size_t i = 0; i < size_; ++i) {
+      const double kept =
+          greater(lesser(from + shares_[i], to + best_[i]) - greater(from, to), 0.0);
+      sum += bytes_ * (shares_[i] + best_[i] - (2 * kept)) / work_.lane(i).link;
       // Rows that stay are copied into a buffer of the new size.
-      sum += bytes_ *
-             (((shares_[i] + l.best - (2 * kept)) / l.given.link) + (2 * kept / l.given.prior));
+      sum += bytes_ * 2 * kept / work_.lane(i).prior;
       from += shares_[i];
-      to += l.best;
+      to += best_[i];
     }
     return sum;
   }
 
   /// Moves once the time lost to the current shares would have paid for the move.
-  bool review() {
-    if (clock_ >= forget_at_) forget();
-    const double least = search();
-    for (std::size_t i = 0; i < lanes_.size(); ++i) lanes_[i].trial = shares_[i];
-    const double gain = 1 - (least / time_of_trial());
+  [[gnu::cold]] bool review() {
+    if (clock_ >= forget_at_) {
+      work_.forget_all_but(shares_);
+      forget_at_ = never;
+    }
+    work_.age();
+    const double gain = search() < never ? 1 - (least_ / work_.time(shares_)) : 0;
     regret_ = greater(regret_ + ((gain - least_gain) * window_), 0.0);
     window_ = 0;
     calls_ = 0;
-    for (body& b : bodies_) b.weight = b.weight > 1e-3 ? 0.9 * b.weight : 0;
+    if (gain < least_gain) return false;
     const double price = move_time();
-    if (gain < least_gain || regret_ < price) return false;
+    if (regret_ < price) return false;
+    // Trying it all again costs about as much, so wait until that is half a percent of the time.
     forget_at_ = (forget_at_ == never ? clock_ : forget_at_) + (200 * (price + regret_));
     adopt();
     return true;
   }
 
-  /// Drops what was measured under other shares, so that a lane that has recovered gets its turn.
-  void forget() {
-    forget_at_ = never;
-    for (std::size_t i = 0; i < lanes_.size(); ++i)
-      for (std::size_t b = 0; b < most_bodies; ++b) {
-        timing& t = lanes_[i].timings[b];
-        if (shares_[i] == 0)
-          t = {};
-        else if (shares_[i] < 1)
-          t.alone = {};
-        else
-          bodies_[b].extra = {};
-      }
-  }
-
   void adopt() {
-    for (std::size_t i = 0; i < lanes_.size(); ++i) shares_[i] = lanes_[i].best;
+    for (std::size_t i = 0; i < size_; ++i) shares_[i] = best_[i];
     regret_ = 0;
   }
 
-  std::vector<lane> lanes_;
+  workload work_;
+  std::size_t size_;
+  std::vector<double> most_;
   std::vector<double> shares_;
-  std::array<body, most_bodies> bodies_;
+  std::vector<double> costs_; ///< Seconds for all rows: what `balance` works from.
+  std::vector<double> trial_;
+  std::vector<double> best_;
+  double least_ = never; ///< The time of `best_`.
   double bytes_;
   double clock_ = 0;  ///< The sum of all calls' times.
   double window_ = 0; ///< The same, since the last review.

@@ -8,6 +8,7 @@
 #include <ompsplit/schedule/roster.hpp>
 
 #include <array>
+
 #include <cstddef>
 #include <span>
 
@@ -26,27 +27,28 @@ public:
     const bool changed =
         roster_.offer(offers) || job.threads != job_.threads || job.team_limit != job_.team_limit;
     job_ = job;
-    if (changed || clock_ >= next_review_) review();
-    roster_.plan(job, small_, out);
+    retrying_ = false;
+    if (changed || (!repeat_ && clock_ >= next_review_)) review();
+    roster_.plan(job, small_, retrying_, out);
   }
 
-  /// Whether the chosen line-up ran last time too, at rates that held along the range.
-  [[nodiscard]] bool flat() const { return flat_; }
+  /// Whether rates held along the range when the chosen line-up last ran.
+  [[nodiscard]] bool flat() const { return histories_[current_].flat; }
 
   /// Learns from the call last chosen. `dealt` is null if one lane ran.
   void record(std::span<const lane_outcome> outcomes, double wall, const balancer* dealt) {
-    const bool cold = roster_.record(job_, outcomes);
-    flat_ = dealt != nullptr && !cold && dealt->was_flat();
+    const bool cold = roster_.record(job_, retrying_, outcomes);
+    // The first call pays for the change of line-up, and the second shows what it can do.
+    repeat_ = cold || retrying_;
     clock_ += wall;
     history& past = histories_[current_];
+    past.flat = dealt != nullptr && !cold && dealt->was_flat();
     const double fixed = lesser(chosen_.overhead, wall);
-    const double time = fixed + ((wall - fixed) * items_ / items(job_));
-    if (!past.time.known()) {
-      const bool outlier = !chosen_.untested && time > 1.5 * chosen_.time;
-      past.hope = outlier ? chosen_.time : 0.95 * time;
-      past.cold = cold;
-    }
-    past.time.add(time);
+    double time = fixed + ((wall - fixed) * items_ / items(job_));
+    // A line-up that left a lane idle must not win by luck over the one without that lane.
+    if (roster_.any_idle()) time = (1.05 * time) + chosen_.jitter;
+    if (!past.time.known()) past.excuse = time > 1.5 * chosen_.time ? chosen_.time : never;
+    past.time.add(time, chosen_.jitter);
     past.last_run = clock_;
     if (past.time.value() > rival_) next_review_ = 0;
   }
@@ -67,14 +69,15 @@ private:
                                                   {hosts::crew, devices::useful, 1}}};
   static constexpr double small_items = 32768;
   /// The part of all time that may be lost to retrying line-ups that were slower.
-  static constexpr double retry_budget = 0.01;
+  static constexpr double retry_budget = 0.005;
 
   /// Times are scaled to a job of `items_`.
   struct history {
     headcount heads;
     estimate time;
-    double hope = 0;     ///< What a second call might take.
-    bool cold = false;   ///< The first call started workers.
+    double excuse = never; ///< The prediction, if the first call was far slower.
+    bool flat = false;
+
     double last_run = 0; ///< By `clock_`.
     int seen = -1;       ///< The last review that considered it.
   };
@@ -106,15 +109,18 @@ private:
   static double hope(const option& o) {
     const history& past = *o.past;
     const double predicted = o.forecast.overhead + (0.9 * (o.forecast.time - o.forecast.overhead));
-    if (!past.time.known() || o.forecast.untested) return predicted;
-    if (past.time.samples() == 1) return past.cold ? lesser(predicted, past.hope) : past.hope;
-    return lesser(past.time.value(), past.time.last());
+
+    if (!past.time.known()) return predicted;
+    const double time = past.time.value();
+    const double measured =
+        greater(time - past.time.doubt(time, o.forecast.jitter), lesser(time, o.forecast.overhead));
+    return past.time.samples() > 1 ? measured : lesser(measured, past.excuse);
   }
 
-  void review() {
+  [[gnu::cold]] void review() {
     job_shape job = job_;
     job.items_per_unit *= items_ / items(job_);
-    roster_.rank(job);
+    roster_.rank(job, clock_);
     reviews_ = (reviews_ + 1) % (1 << 30);
     std::array<option, recipes.size()> all;
     std::size_t count = 0;
@@ -129,12 +135,10 @@ private:
     if (count == 0) return;
 
     const option& next = select({all.data(), count});
-    const auto position = static_cast<std::size_t>(next.past - histories_.data());
-    flat_ = flat_ && position == current_;
-    current_ = position;
+    current_ = static_cast<std::size_t>(next.past - histories_.data());
     chosen_ = roster_.pick(job, next.how);
     const double time = next.past->time.value();
-    small_ = chosen_.heads.devices == 0 && (time > 0 ? time < 2e-4 : items_ < small_items);
+    small_ = chosen_.heads.devices == 0 && (time > 0 ? time < small_job : items_ < small_items);
   }
 
   /// Picks a line-up that may beat the best, or one that is due a retry, or else the best.
@@ -151,30 +155,25 @@ private:
         if (items_ < small_items && o.forecast.heads.devices == 0) return o;
       return options.front();
     }
-    const double time = best->past->time.value();
-    if (best->past->time.samples() < 2) return *hopeful;
+    if (hopeful != best || best->past->time.samples() < 2) return *hopeful;
 
-    hopeful = best;
-    double lowest = time;
-    double soonest = clock_ + (1000 * time);
+    const double time = best->past->time.value();
+    double soonest = clock_ + lesser(clock_ / 2, 1000 * time);
     rival_ = never;
-    const option* due = nullptr;
     for (const option& o : options) {
       if (&o == best || o.forecast.overhead > time) continue;
-      if (hope(o) < lowest) {
-        lowest = hope(o);
-        hopeful = &o;
-      }
-      rival_ = lesser(rival_, 1.01 * hope(o));
+      rival_ = lesser(rival_, hope(o) + (time - hope(*best)));
       // A change of line-up also resizes the team and leaves caches cold.
-      const double loss = greater(hope(o), o.past->time.value()) - (0.98 * time) + (20 * job_.fork);
-      const double at =
+      const double slower = greater(o.past->time.value(), o.forecast.time) - time;
+      const double loss = (2 * greater(slower, 0.1 * time)) + (20 * job_.fork);
+      const double due =
           o.past->last_run + (loss * static_cast<double>(options.size() - 1) / retry_budget);
-      if (at <= clock_) due = &o;
-      soonest = lesser(soonest, at);
+      soonest = lesser(soonest, due);
+      if (due > clock_) continue;
+      o.past->time = {};
+      retrying_ = true;
+      return o;
     }
-    if (hopeful != best) return *hopeful;
-    if (due != nullptr) return *due;
     next_review_ = soonest;
     return *best;
   }
@@ -188,7 +187,8 @@ private:
   double next_review_ = 0; ///< By `clock_`.
   double rival_ = never;   ///< A time beyond which another line-up looks better.
   int reviews_ = 0;
-  bool flat_ = false;
+  bool retrying_ = false; ///< This call retries a line-up that was slower.
+  bool repeat_ = false;   ///< The next call keeps the line-up.
   bool small_ = false;
   std::array<history, 16> histories_;
 };

@@ -5,7 +5,6 @@
 #include <ompsplit/schedule/estimate.hpp>
 #include <ompsplit/schedule/offer.hpp>
 
-#include <cmath>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -26,14 +25,15 @@ struct headcount {
   int host_workers = 0;
   int devices = 0;
   int device_workers = 0;
+  std::size_t sole_device = 0; ///< Which one, if there is just one.
   friend bool operator==(headcount, headcount) = default;
 };
 
 struct lineup {
   headcount heads;
-  double overhead = 0;   ///< Seconds that do not depend on the job's size.
-  double time = never;   ///< Hopeful: it ignores contention, and an unmeasured lane takes no time.
-  bool untested = false; ///< A lane has yet to be measured warm.
+  double overhead = 0; ///< Seconds that do not depend on the job's size.
+  double jitter = 0;   ///< Its longest launch latency, which can double for no reason.
+  double time = never; ///< Hopeful: it ignores contention, and an unmeasured lane takes no time.
 };
 
 /// What is known of each lane for one body and size class.
@@ -43,29 +43,44 @@ public:
 
   void reset(std::size_t lanes) {
     lanes_.assign(lanes, {});
-    for (std::size_t i = 0; i < lanes; ++i) lanes_[i].ranked = i;
+    for (std::size_t i = 0; i < lanes; ++i) lanes_[i].number = lanes_[i].ranked = i;
   }
 
   /// Notes the offers. Returns whether they differ enough to need a new line-up.
   bool offer(std::span<const lane_offer> offers) {
     bool changed = false;
+    bool host_found = false;
     for (std::size_t i = 0; i < offers.size(); ++i) {
       lane_offer& old = lanes_[i].offer;
       changed =
           changed || old.workers != offers[i].workers || (old.limit > 0) != (offers[i].limit > 0);
       old = offers[i];
+      // A second host lane is planned like a device.
+      old.host = old.host && !host_found;
+      host_found = host_found || old.host;
     }
     return changed;
   }
 
   /// Sorts the lanes by their time alone. Near ties keep their order, so that noise moves nothing.
-  void rank(const job_shape& job) {
+  void rank(const job_shape& job, double clock) {
+    // Lanes never measured on a full chunk may lead only a few at a time, or a machine with many
+    // devices would do nothing but try them.
+    index auditions = 3 + lesser(calls_ / 64, static_cast<index>(clock / (10 * start_up)));
+    for (const lane& l : lanes_) auditions -= l.proven && !l.offer.host ? 1 : 0;
     for (lane& l : lanes_) {
       const double work = static_cast<double>(greater(job.units, l.offer.fill));
-      l.alone = l.offer.setup + l.offer.latency + (work * cost(l, job, l.offer.workers));
+      // Launches are often late and never early, so quick calls compare lanes best.
+      const double quick = l.cost.known() ? l.quick / l.cost.value() : 1;
+      const double time = work * quick * cost(l, job, useful_crew(l, job));
+      const double hoped = greater(time - l.cost.doubt(time, l.offer.latency), 0.0);
+      // Among many, a lane with no measurement at all waits for a call that uses them all.
+      const bool waits = !l.cost.known() && size() > 4 && job.team_limit > 1;
+      l.alone =
+          l.proven || (auditions > 0 && !waits) ? l.offer.setup + l.offer.latency + hoped : never;
     }
     for (std::size_t i = 1; i < size(); ++i)
-      for (std::size_t j = i; j > 0 && 1.1 * at(j).alone < at(j - 1).alone; --j) {
+      for (std::size_t j = i; j > 0 && 1.02 * at(j).alone < at(j - 1).alone; --j) {
         const std::size_t faster = lanes_[j].ranked;
         lanes_[j].ranked = lanes_[j - 1].ranked;
         lanes_[j - 1].ranked = faster;
@@ -78,7 +93,8 @@ public:
     lane* host = nullptr;
     for (lane& l : lanes_) {
       l.workers = 0;
-      l.why = l.offer.limit > 0 ? verdict::would_delay : verdict::cannot_hold;
+      l.why = job.team_limit > 1 ? verdict::would_delay : verdict::no_thread;
+      if (l.offer.limit <= 0) l.why = verdict::cannot_hold;
       if (l.offer.limit <= 0) continue;
       if (!l.offer.host)
         ++devices;
@@ -97,7 +113,9 @@ public:
       lane& l = at(i);
       if (l.offer.host || l.offer.limit <= 0) continue;
       const int wanted =
-          l.offer.pinned_crew ? l.offer.workers : lesser(l.offer.workers * how.sixths / 6, each);
+          l.offer.pinned_crew
+              ? l.offer.workers
+              : lesser(lesser(l.offer.workers * how.sixths / 6, each), useful_crew(l, job));
       const int crew = lesser(greater(wanted, 1), room);
       if (crew == 0) {
         l.why = verdict::no_thread;
@@ -105,7 +123,8 @@ public:
       }
       const forecast with = joined(sum, l, job, crew);
       // Launches get in each other's way, so a device must gain a little to be worth having.
-      const bool gains = l.hope > 1 || with.result.time + (l.offer.latency / 8) < sum.result.time;
+      const bool gains =
+          !l.cost.known() || with.result.time + (l.offer.latency / 8) < sum.result.time;
       if (how.device == recipe::devices::useful && !gains) continue;
       sum = with;
       l.workers = crew;
@@ -128,51 +147,72 @@ public:
     return sum.result;
   }
 
-  /// Writes out the current line-up. `small` says that the job is not worth a launch.
-  void plan(const job_shape& job, bool small, std::span<lane_plan> out) const {
+  /// Writes out the current line-up. `small` says that the job is not worth a launch, and `afresh`
+  /// that lanes which sat idle must be measured again.
+  void plan(const job_shape& job, bool small, bool afresh, std::span<lane_plan> out) const {
     for (std::size_t i = 0; i < out.size(); ++i) {
       const lane& l = lanes_[i];
       if (l.workers == 0) {
-        out[i] = {0, small && l.why == verdict::would_delay ? verdict::job_too_small : l.why, 0};
+        out[i] = {0, small && l.why != verdict::cannot_hold ? verdict::job_too_small : l.why, 0};
         continue;
       }
       const double unit = l.cost.value() * job.items_per_unit * greater(l.workers, l.crew);
-      out[i] = {l.workers, verdict::takes_part, unit > 0 && l.hope == 1 ? 1 / unit : 0};
+      out[i] = {l.workers, verdict::takes_part, unit > 0 && !(afresh && l.idle) ? 1 / unit : 0};
     }
   }
 
-  /// Learns from a call of the current line-up. Returns whether any of its workers was new.
-  bool record(const job_shape& job, std::span<const lane_outcome> outcomes) {
-    bool cold = false;
+  /// Learns from a call of the current line-up. Returns whether it had to start workers.
+  bool record(const job_shape& job, bool afresh, std::span<const lane_outcome> outcomes) {
+    ++calls_;
+    bool any_cold = false;
     for (std::size_t i = 0; i < outcomes.size(); ++i) {
       lane& l = lanes_[i];
       const lane_outcome& done = outcomes[i];
-      if (l.workers == 0) continue;
-      const bool first = l.largest_crew == 0;
-      cold = cold || l.workers > l.largest_crew;
-      l.largest_crew = greater(l.largest_crew, l.workers);
-      l.hope = 1;
-      if (done.units <= 0) continue;
+      const bool stale = afresh && l.idle;
+      l.idle = done.units <= 0;
+      if (l.idle || l.workers == 0) continue;
       const auto chunks = static_cast<double>(done.chunks);
       const double units =
           greater(static_cast<double>(done.units), chunks * static_cast<double>(l.offer.fill));
       const double time = working_time(done.busy, chunks * l.offer.latency) / l.workers;
-      if (l.crew != l.workers) l.cost = {};
+      // The host's threads all start with its first team.
+      const bool cold = l.workers > l.largest_crew && (!l.offer.host || l.largest_crew < 2);
+      l.largest_crew = greater(l.largest_crew, l.workers);
+      any_cold = any_cold || cold;
+      if (cold && time < 4 * start_up) continue;
+
+      const double per_item = 1 / (units * job.items_per_unit);
+      if (stale || l.crew != l.workers) l.cost = {};
       l.crew = l.workers;
-      l.cost.add(time / (units * job.items_per_unit));
-      // A first call pays for page faults, and on a device for loading code and for buffers.
-      if (first) l.hope = l.offer.host ? 2 : 2 * time / greater(time - 0.02, time / 100);
+      l.proven = l.proven || done.units >= lesser(l.offer.fill, job.units);
+      l.cost.add(time * per_item, l.offer.latency * per_item);
+      l.quick = l.cost.samples() == 1
+                    ? l.cost.value()
+                    : lesser(time * per_item, l.quick + ((l.cost.value() - l.quick) / 8));
     }
-    return cold;
+    return any_cold;
+  }
+
+  /// Whether a lane of the current line-up got no work in the last call.
+  [[nodiscard]] bool any_idle() const {
+    bool any = false;
+    for (const lane& l : lanes_) any = any || (l.idle && l.workers > 0);
+    return any;
   }
 
 private:
+  /// The most that starting threads, loading code and pinning buffers is assumed to add to a call.
+  static constexpr double start_up = 0.02;
+
   struct lane {
+    std::size_t number = 0;
     lane_offer offer;
-    estimate cost; ///< Seconds an item, for the whole lane with `crew` workers.
+    estimate cost;    ///< Seconds an item, for the whole lane with `crew` workers.
+    double quick = 0; ///< The same, in its quicker calls.
     int crew = 0;
     int largest_crew = 0;
-    double hope = 2; ///< How many times faster than measured it may be; 1 once it has run warm.
+    bool proven = false;
+    bool idle = false; ///< It got no work in the last call.
     double alone = 0;
     std::size_t ranked = 0; ///< The lane that has this position in the ranking.
     int workers = 0;
@@ -189,10 +229,16 @@ private:
 
   lane& at(std::size_t rank) { return lanes_[lanes_[rank].ranked]; }
 
+  /// No more workers than the job has full chunks.
+  static int useful_crew(const lane& l, const job_shape& job) {
+    return static_cast<int>(
+        lesser<index>(ceil_div(job.units, greater<index>(l.offer.fill, 1)), l.offer.workers));
+  }
+
   /// Seconds a unit. Hopes that more workers gain in full, and that fewer lose only a part.
   static double cost(const lane& l, const job_shape& job, int workers) {
     const double fewer = static_cast<double>(l.crew) / greater(workers, 1);
-    const double item = l.cost.value() * lesser(fewer, std::sqrt(fewer)) / l.hope;
+    const double item = l.cost.value() * lesser(fewer, __builtin_sqrt(fewer));
     return greater(item * job.items_per_unit, 1e-30);
   }
 
@@ -205,13 +251,15 @@ private:
     lineup& result = sum.result;
     result.time = greater(sum.longest, (static_cast<double>(job.units) + sum.missed) / sum.rate);
     result.overhead = greater(result.overhead, overhead);
-    result.untested = result.untested || l.hope > 1;
+    if (!l.offer.host) result.jitter = greater(result.jitter, l.offer.latency);
+
     (l.offer.host ? result.heads.host_workers : result.heads.device_workers) += workers;
-    if (!l.offer.host) ++result.heads.devices;
+    if (!l.offer.host) result.heads.sole_device = ++result.heads.devices == 1 ? l.number : 0;
     return sum;
   }
 
   std::vector<lane> lanes_;
+  index calls_ = 0;
 };
 
 } // namespace ompsplit::detail

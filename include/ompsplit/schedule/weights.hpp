@@ -3,7 +3,6 @@
 
 #include <ompsplit/core/range.hpp>
 
-#include <cmath>
 #include <cstddef>
 #include <span>
 
@@ -20,13 +19,14 @@ inline bool cut_by_weight(index units, std::span<const double> weights,
   double heaviest = 0;
   for (const double weight : weights) heaviest = greater(heaviest, weight);
   int exponent = 0;
-  std::frexp(heaviest, &exponent);
+  __builtin_frexp(heaviest, &exponent);
 
   // Scaling by a power of two keeps the ratios exact.
   bool last_resort = false;
   const auto weight = [&](std::size_t i) -> wide {
     if (sizes[i] != open) return 0;
-    if (weights[i] > 0) return static_cast<wide>(std::ceil(std::ldexp(weights[i], 53 - exponent)));
+    if (weights[i] > 0)
+      return static_cast<wide>(__builtin_ceil(__builtin_ldexp(weights[i], 53 - exponent)));
     return last_resort ? 1 : 0;
   };
 
