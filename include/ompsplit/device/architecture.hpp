@@ -88,9 +88,9 @@ OMPSPLIT_COLD inline bool is_old_code_object(const image_info& image) {
   return image.vendor == gpu_vendor::amd && image.version != 0 && image.version < 5;
 }
 
-/// CUDA 13 writes these, and LLVM 19 skips them without a word.
-OMPSPLIT_COLD inline bool is_new_cubin(const image_info& image) {
-  return image.vendor == gpu_vendor::nvidia && image.version >= 8;
+/// LLVM 19 skips these without a word: code object v6, and the cubins that CUDA 13 writes.
+OMPSPLIT_COLD inline bool is_new_format(const image_info& image) {
+  return image.version >= (image.vendor == gpu_vendor::amd ? 6 : 8);
 }
 
 } // namespace ompsplit::detail

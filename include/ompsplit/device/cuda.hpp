@@ -9,7 +9,7 @@ namespace ompsplit::detail {
 /// The little of the driver's interface that is used, so that its header is not needed.
 namespace cu {
 inline constexpr int multiprocessors = 16, capability_major = 75, capability_minor = 76;
-inline constexpr int no_device = 100;
+inline constexpr int pointer_ordinal = 9, no_device = 100;
 } // namespace cu
 
 OMPSPLIT_COLD inline std::string cuda_uid(const library_function& get_uuid, int device) {
@@ -48,9 +48,19 @@ OMPSPLIT_COLD inline void ask_cuda(void* library, facts& known) {
   if (status == cu::no_device || !init.succeeded(status, known.cuda) ||
       !get_count.succeeded(get_count(&count), known.cuda))
     return;
-  for (int ordinal = 0, device = 0; ordinal < count; ++ordinal)
-    if (get.succeeded(get(&device, ordinal), known.cuda))
-      describe_cuda_device(library, device, add_card(known, gpu_vendor::nvidia));
+  for (int ordinal = 0, device = 0; ordinal < count; ++ordinal) {
+    if (!get.succeeded(get(&device, ordinal), known.cuda)) continue;
+    card& gpu = add_card(known, gpu_vendor::nvidia);
+    gpu.handle = static_cast<unsigned>(ordinal);
+    describe_cuda_device(library, device, gpu);
+  }
+}
+
+OMPSPLIT_COLD inline bool cuda_owns(void* library, const card& gpu, void* block) {
+  unsigned ordinal = 0;
+  return library_function(library, "cuPointerGetAttribute")(&ordinal, cu::pointer_ordinal, block) ==
+             0 &&
+         ordinal == gpu.handle;
 }
 
 } // namespace ompsplit::detail

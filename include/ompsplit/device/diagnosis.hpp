@@ -110,16 +110,17 @@ OMPSPLIT_COLD inline void explain_listed(const facts& known, const card& gpu, un
   const std::string* lacking = file_without_image(known, gpu, skips);
   // Refusing every image of a vendor also leaves its library unloaded, so versions come first.
   const bool versions_matter = !known.gnu && library.open_error.empty();
+  const bool refused =
+      first_image(known, gpu, skip_old_code_objects | (known.has_uids ? 0 : skip_new_formats)) < 0;
   if (device != nullptr && lacking != nullptr) {
     out.reason =
         format("%s has kernels, but no image that the runtime can load on it", lacking->c_str());
     out.fix = image_advice(known, gpu).insert(0, "for that file too, ");
-  } else if (versions_matter && first_image(known, gpu, skip_old_code_objects) < 0) {
+  } else if (versions_matter && refused && gpu.vendor == gpu_vendor::amd) {
     out.reason =
         format("its image has code object v%d, which this OpenMP runtime refuses", image.version);
     out.fix = "build that image with -mcode-object-version=5, or use a runtime that accepts it";
-  } else if (versions_matter && known.uid_of == nullptr &&
-             first_image(known, gpu, skip_new_cubins) < 0) {
+  } else if (versions_matter && refused) {
     out.reason = format("its image has CUDA 13's format (ABI version %d), which this OpenMP "
                         "runtime refuses",
                         image.version);
@@ -137,6 +138,10 @@ OMPSPLIT_COLD inline void explain_listed(const facts& known, const card& gpu, un
                         names.library);
     out.fix = format("make a link named %s to %s, in a folder on LD_LIBRARY_PATH", names.library,
                      library.path.c_str());
+  } else if (!known.gnu && !known.has_uids && has_text(gpu.targets, "generic")) {
+    out.reason =
+        "this ROCr also lists a generic target for it, and LLVM 19 then overlooks the chip's own";
+    out.fix = "build with LLVM 22";
   } else {
     out.reason = "it has an image, but the OpenMP runtime could not start it";
     out.fix = format("check that no other process holds the card, and that %s at %s is new enough "

@@ -4,6 +4,7 @@
 #include <ompsplit/core/text.hpp>
 #include <ompsplit/device/info.hpp>
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@ namespace ompsplit::detail {
 struct card {
   gpu_vendor vendor = gpu_vendor::none;
   device_info info;
+  std::uint64_t handle = 0;  ///< Its HSA agent or its CUDA ordinal.
   std::string other_uid;     ///< A second UID by which the OpenMP runtime may know it.
   bool listed = false;       ///< By the vendor's library. Such cards are in that library's order.
   std::string targets;       ///< What it runs: "gfx906:sramecc+:xnack- gfx9-generic:xnack-".
@@ -40,8 +42,9 @@ struct facts {
   int device_count = 0;
   bool gnu = false; ///< The OpenMP runtime is GCC's.
   bool offload_disabled = false;
-  /// `omp_get_uid_from_device`, or null where the runtime has none.
-  const char* (*uid_of)(int) = nullptr;
+  bool has_uids = false; ///< The runtime has `omp_get_uid_from_device`.
+  /// Asks the runtime for a device's UID. Without `has_uids` it is empty for all but cards.
+  std::string (*uid_of)(const facts&, int) = nullptr;
 
   [[nodiscard]] const vendor_library& library(gpu_vendor vendor) const {
     return vendor == gpu_vendor::amd ? rocr : cuda;

@@ -34,7 +34,7 @@ OMPSPLIT_COLD inline void gather(const char* root, facts& known) {
   const std::string loaded = loaded_files();
   gather_images(loaded, known);
   describe_host(root, known.host);
-  if (!known.offload_disabled) {
+  if (!known.offload_disabled || known.device_count > 0) { // LLVM 19 starts them regardless.
     // Distributions install ROCr on machines that have no use for it.
     bool want_rocr = ::access(format("%s/dev/kfd", root).c_str(), F_OK) == 0;
     for (const image_info& image : known.images)

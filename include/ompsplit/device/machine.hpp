@@ -3,6 +3,7 @@
 
 #include <ompsplit/device/diagnosis.hpp>
 #include <ompsplit/device/gather.hpp>
+#include <ompsplit/device/identity.hpp>
 #include <ompsplit/device/info.hpp>
 #include <ompsplit/device/locality.hpp>
 
@@ -15,10 +16,6 @@
 namespace ompsplit {
 namespace detail {
 
-OMPSPLIT_COLD inline bool offload_is_disabled() {
-  return normalized(environment("OMP_TARGET_OFFLOAD")) == "disabled";
-}
-
 /// If LLVM's offload library is linked but no image has registered, `omp_get_num_devices` and
 /// `omp_get_initial_device` crash. Starting the library, which counts its users, prevents that.
 OMPSPLIT_COLD inline int count_devices() {
@@ -30,18 +27,22 @@ OMPSPLIT_COLD inline int count_devices() {
   return count;
 }
 
-OMPSPLIT_COLD inline machine discover() {
-  facts known;
+OMPSPLIT_COLD inline void gather_with_openmp(facts& known) {
   known.device_count = count_devices(); // First: GCC loads the vendors' libraries here.
   known.host.compute_units = omp_get_num_procs();
-  known.offload_disabled = offload_is_disabled();
+  known.offload_disabled = normalized(environment("OMP_TARGET_OFFLOAD")) == "disabled";
 #ifdef __clang__
-  known.uid_of =
-      reinterpret_cast<const char* (*)(int)>(::dlsym(RTLD_DEFAULT, "omp_get_uid_from_device"));
+  known.has_uids = runtime_uid_function() != nullptr;
+  known.uid_of = known.has_uids ? uid_from_runtime : uid_from_memory;
 #else
   known.gnu = true;
 #endif
   gather("", known);
+}
+
+OMPSPLIT_COLD inline machine discover() {
+  facts known;
+  gather_with_openmp(known);
   return diagnose(known);
 }
 

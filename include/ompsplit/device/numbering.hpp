@@ -10,16 +10,16 @@
 namespace ompsplit::detail {
 
 /// Bits for the kinds of image that a runtime may skip without a word, the likeliest first.
-inline constexpr unsigned skip_new_cubins = 1, skip_old_code_objects = 2, skip_amd = 4,
+inline constexpr unsigned skip_new_formats = 1, skip_old_code_objects = 2, skip_amd = 4,
                           skip_nvidia = 8, skip_all = 15;
 
 inline constexpr int cpu_backed_devices = 4;
 
 OMPSPLIT_COLD inline bool is_skipped(const image_info& image, unsigned skips) {
-  if (image.vendor == gpu_vendor::amd)
-    return (skips & skip_amd) || ((skips & skip_old_code_objects) && is_old_code_object(image));
-  return image.vendor == gpu_vendor::nvidia &&
-         ((skips & skip_nvidia) || ((skips & skip_new_cubins) && is_new_cubin(image)));
+  return ((skips & skip_new_formats) && is_new_format(image)) ||
+         ((skips & skip_old_code_objects) && is_old_code_object(image)) ||
+         ((skips & skip_amd) && image.vendor == gpu_vendor::amd) ||
+         ((skips & skip_nvidia) && image.vendor == gpu_vendor::nvidia);
 }
 
 /// The first image that suits `gpu`, among those in `file` if that is given; or -1.
@@ -116,19 +116,22 @@ OMPSPLIT_COLD inline device_info device_with_uid(const facts& known, const char*
 }
 
 /// Fills `devices` in OpenMP's order, the host last, and returns what the runtime skips.
-/// The replay that gives the runtime's count comes first; UIDs, where there are any, correct it.
+/// The replay that gives the runtime's count comes first; the runtime's answers correct it.
 OMPSPLIT_COLD inline unsigned number_devices(const facts& known,
                                              std::vector<device_info>& devices) {
   const auto count = static_cast<std::size_t>(known.device_count);
   const unsigned unloaded =
       (known.rocr.in_process ? 0 : skip_amd) | (known.cuda.in_process ? 0 : skip_nvidia);
-  // A runtime that has UIDs is new enough for every cubin.
-  const unsigned possible = known.uid_of != nullptr ? skip_all & ~skip_new_cubins : skip_all;
+  // A runtime that has UIDs is new enough for every format.
+  const unsigned possible = known.has_uids ? skip_all & ~skip_new_formats : skip_all;
   unsigned skips = 0;
   for (; skips <= skip_all; ++skips) {
     replay(known, (skips & possible) | unloaded, devices);
     if (devices.size() == count) break;
   }
+  const bool certain = skips == 0 && (count == 0 || known.images.empty() ||
+                                      known.images.front().file == known.images.back().file);
+  const bool ask = known.uid_of != nullptr && (known.has_uids || !certain);
   skips = (skips > skip_all ? 0 : skips & possible) | unloaded;
   if (devices.size() != count) replay(known, skips, devices);
   // A surplus is images that register later, while static constructors run.
@@ -138,12 +141,18 @@ OMPSPLIT_COLD inline unsigned number_devices(const facts& known,
   unknown.name = "unidentified GPU";
   while (devices.size() < count) devices.push_back(unknown);
   devices.push_back(known.host);
-  int number = 0;
+  int number = 0, cpus = 0;
   for (device_info& device : devices) {
-    // Asking for the UID of a device that lacks an image would abort.
-    if (known.uid_of != nullptr && number < known.device_count && device.usable)
-      if (const char* uid = known.uid_of(number); uid != nullptr && device.uid != uid)
-        device = device_with_uid(known, uid, skips);
+    const bool offloads = number < known.device_count;
+    if (offloads && ask &&
+        device.usable) { // Asking about a device that lacks an image would abort.
+      std::string uid = known.uid_of(known, number);
+      if (uid.empty() && cpus < cpu_backed_devices && first_image(known, card{}, 0) >= 0)
+        uid = cpu_backed_card(known, cpus).info.uid;
+      if (!uid.empty() && uid != device.uid) device = device_with_uid(known, uid.c_str(), skips);
+    }
+    if (device.kind == device_kind::cpu_backed) ++cpus;
+    if (offloads && known.offload_disabled) device.usable = false; // LLVM 19 still counts them.
     device.number = number++;
   }
   return skips;

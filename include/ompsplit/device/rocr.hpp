@@ -19,6 +19,11 @@ inline constexpr int agent_product = 0xA009, agent_domain = 0xA00F, agent_uuid =
 inline constexpr int isa_name_length = 0, isa_name = 1;
 inline constexpr int pool_segment = 0, pool_size = 2;
 inline constexpr unsigned device_gpu = 1, feature_kernel_dispatch = 1, segment_global = 0;
+struct pointer_info {
+  std::uint32_t size, type;
+  void* unused[4];
+  handle owner;
+};
 } // namespace hsa
 
 struct rocr_visit {
@@ -74,6 +79,7 @@ OMPSPLIT_COLD inline int visit_agent(hsa::handle agent, void* data) {
   if (get(agent, hsa::agent_location, static_cast<void*>(&location)) == 0)
     gpu.info.pci = pci_address(domain, location);
   gpu.listed = true;
+  gpu.handle = agent;
   gpu.info.arch = arch;
   gpu.info.name = product;
   gpu.info.uid = uuid[0] == '\0' || has_text(uuid, "-XX") ? format("AMDGPU-%d", visit.gpus)
@@ -92,6 +98,12 @@ OMPSPLIT_COLD inline void ask_rocr(void* library, facts& known) {
   rocr_visit visit{library, known, 0};
   iterate.succeeded(iterate(visit_agent, static_cast<void*>(&visit)), known.rocr);
   library_function(library, "hsa_shut_down")(); // ROCr counts its users.
+}
+
+OMPSPLIT_COLD inline bool rocr_owns(void* library, const card& gpu, void* block) {
+  hsa::pointer_info info{sizeof info, 0, {}, 0};
+  library_function(library, "hsa_amd_pointer_info")(block, &info, nullptr, nullptr, nullptr);
+  return info.type != 0 && info.owner == gpu.handle;
 }
 
 } // namespace ompsplit::detail
