@@ -57,8 +57,12 @@ function(ompsplit_program name)
 endfunction()
 
 function(ompsplit_sanitize target sanitizers)
-  target_compile_options(${target} PRIVATE -fsanitize=${sanitizers} -fno-sanitize-recover=all -g1)
-  target_link_options(${target} PRIVATE -fsanitize=${sanitizers})
+  set(flag -fsanitize=${sanitizers})
+  if(ompsplit_preset)
+    set(flag "SHELL:-Xarch_host ${flag}") # The wrapper's GPU images have no sanitizer runtime.
+  endif()
+  target_compile_options(${target} PRIVATE ${flag} -fno-sanitize-recover=all -g1)
+  target_link_options(${target} PRIVATE ${flag})
 endfunction()
 
 # Adds a test that passes if the command exits with 0 and prints nothing on stderr.
