@@ -71,9 +71,9 @@ void check_devices(const session& run) {
   for (std::size_t k = run.checks.size(); k + 1 < devices.size(); ++k) {
     ::alarm(patience_seconds);
     run.reply->write({'\0'});
-    ompsplit::check_result result{"not run, because the runtime has no code for it", 0};
+    ompsplit::check_result result;
     try {
-      if (devices[k].usable) result = ompsplit::self_check(devices[k]);
+      result = ompsplit::self_check(devices[k]);
     } catch (const ompsplit::error& problem) {
       result.failure = problem.what();
     }
