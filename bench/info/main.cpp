@@ -71,12 +71,7 @@ void check_devices(const session& run) {
   for (std::size_t k = run.checks.size(); k + 1 < devices.size(); ++k) {
     ::alarm(patience_seconds);
     run.reply->write({'\0'});
-    ompsplit::check_result result;
-    try {
-      result = ompsplit::self_check(devices[k]);
-    } catch (const ompsplit::error& problem) {
-      result.failure = problem.what();
-    }
+    const ompsplit::check_result result = ompsplit::self_check(devices[k]);
     run.reply->write(format("%a %s", result.seconds, result.failure.c_str()) + '\0');
   }
 }

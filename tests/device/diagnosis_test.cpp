@@ -125,6 +125,9 @@ TEST_CASE_FIXTURE(scene, "GCC counts every card, NVIDIA's first, with or without
   CHECK(diagnose(*this).devices[0].usable);
   CHECK(!diagnose(*this).devices[1].usable);
   CHECK(notice() == Contains("-foffload=amdgcn-amdhsa -foffload-options=-march=gfx906"));
+  cards[1].targets = "sm_61";
+  CHECK(notice() == Contains("-misa=sm_53"));
+  cards[1].targets = "sm_90";
   cuda.in_process = false;
   CHECK(order(1) == "mi50 HOST ");
   CHECK(notice() == Contains("libgomp-plugin-nvptx.so.1"));

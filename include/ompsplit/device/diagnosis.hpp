@@ -16,8 +16,13 @@ OMPSPLIT_COLD inline std::string image_advice(const facts& known, const card& gp
   const std::string name(processor_of(take_until(targets, ' ')));
   const char* arch = name.c_str();
   const char* gcc_target = names_of(gpu.vendor).gcc_target;
-  if (known.gnu && gpu.vendor == gpu_vendor::nvidia)
-    return format("build with -foffload=%s", gcc_target);
+  if (known.gnu && gpu.vendor == gpu_vendor::nvidia) {
+    unsigned isa = 35; // The newest that GCC 12 has and the card can run.
+    for (const unsigned offered : {53U, 70U, 75U, 80U})
+      if (offered <= compute_capability(name)) isa = offered;
+    return format("build with -foffload=%s -foffload-options=nvptx-none=-misa=sm_%u", gcc_target,
+                  isa);
+  }
   std::string advice =
       known.gnu ? format("build with -foffload=%s -foffload-options=-march=%s", gcc_target, arch)
                 : format("build with --offload-arch=%s (in CMake, add %s to the ARCHS of "
