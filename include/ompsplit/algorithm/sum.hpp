@@ -1,0 +1,84 @@
+// Sums of numbers, complex numbers and arrays of them.
+#pragma once
+
+#include <ompsplit/algorithm/invoke.hpp>
+#include <ompsplit/core/content.hpp>
+
+#include <cstddef>
+#include <limits>
+#include <type_traits>
+
+namespace ompsplit {
+namespace detail {
+
+/// The numbers in a summable type, which are added one by one.
+template <class T>
+struct numbers_in {
+  using type = void;
+};
+template <class T>
+  requires std::is_arithmetic_v<T>
+struct numbers_in<T> {
+  using type = T;
+};
+template <class T>
+  requires(complex_number<T> || is_std_array<T>)
+struct numbers_in<T> : numbers_in<typename T::value_type> {};
+
+template <class T>
+concept summable = std::is_arithmetic_v<typename numbers_in<T>::type> &&
+                   !std::is_same_v<typename numbers_in<T>::type, bool>;
+
+template <summable T>
+struct sum_rule {
+  using value_type = T;
+  using number = typename numbers_in<T>::type;
+  static constexpr bool exact = std::is_integral_v<number>;
+
+  [[nodiscard, gnu::always_inline]] static T identity() { return T{}; }
+  [[nodiscard, gnu::always_inline]] static T lift(T value, index /*position*/) { return value; }
+
+  template <summable U>
+  [[nodiscard, gnu::always_inline]] static U combine(U a, U b) {
+    if constexpr (std::is_integral_v<U>) {
+      // A partial sum may overflow although the total does not. Unsigned sums wrap.
+      using bits = std::make_unsigned_t<U>;
+      return static_cast<U>(static_cast<bits>(a) + static_cast<bits>(b));
+    } else if constexpr (complex_number<U>) {
+      return U(a.real() + b.real(), a.imag() + b.imag());
+    } else if constexpr (is_std_array<U>) {
+      for (std::size_t n = 0; n < a.size(); ++n) a.data()[n] = combine(a.data()[n], b.data()[n]);
+      return a;
+    } else {
+      return a + b;
+    }
+  }
+
+  /// Processors differ in which NaN an operation gives, so a NaN total is always the same one.
+  static T canonical(T total) {
+    if constexpr (!exact) {
+      auto parts = std::bit_cast<std::array<number, sizeof(T) / sizeof(number)>>(total);
+      for (number& part : parts)
+        if (__builtin_isnan(part)) part = std::numeric_limits<number>::quiet_NaN();
+      total = std::bit_cast<T>(parts);
+    }
+    return total;
+  }
+};
+
+} // namespace detail
+
+/// The sum of the body's values, in their own type. A body that returns `bool` gives a count.
+template <detail::executor Where, detail::index_space Indices, class... Argument>
+[[nodiscard]] auto sum(Where&& where, const Indices& indices, const Argument&... arguments) {
+  using value = typename detail::signature<Indices, Argument...>::result;
+  using total = std::conditional_t<std::is_same_v<value, bool>, index, value>;
+  static_assert(
+      detail::summable<total>,
+      "ompsplit: sum needs a body that returns a number, a std::complex or a std::array of "
+      "them; use os::reduce for other types");
+  using rule = detail::sum_rule<total>;
+  return rule::canonical(detail::invoke(where, indices, rule{}, arguments...));
+}
+
+} // namespace ompsplit

@@ -1,0 +1,73 @@
+// A host-side stand-in for a call's data, on which a body can be tried without changing anything.
+#pragma once
+
+#include <ompsplit/core/error.hpp>
+#include <ompsplit/exec/call.hpp>
+
+#include <cstddef>
+#include <cstring>
+#include <span>
+#include <vector>
+
+namespace ompsplit::detail {
+
+class sample {
+public:
+  OMPSPLIT_COLD explicit sample(std::span<const item> declared)
+      : items(declared.begin(), declared.end()), where(declared.size()), declared_(declared),
+        copies_(declared.size()) {}
+  OMPSPLIT_COLD ~sample() {} // NOLINT(modernize-use-equals-default): compiled once, not inlined
+
+  std::vector<item> items; ///< all in host memory; written ones are copies
+  std::vector<binding> where;
+
+  /// Makes the data of the global `rows` available. Bins start from zero, once.
+  OMPSPLIT_COLD void load(range rows) {
+    for (std::size_t n = 0; n < items.size(); ++n) {
+      const item& given = declared_[n];
+      item& one = items[n];
+      one.array = nullptr;
+      if (given.mode == access::accumulate) {
+        one.host = reserve(n, alignment + one.bytes_of(one.size)) + alignment;
+      } else if (given.writes()) {
+        range held = given.reach(rows);
+        if (!covers({0, given.size}, held)) held = {0, given.size};
+        one.host = reserve(n, one.bytes_of(held.size() + 1));
+        one.host_origin = held.begin;
+        if (given.mode == access::inout && !held.empty())
+          std::memcpy(one.host, original(n, held), one.bytes_of(held.size()));
+      } else if (given.array != nullptr) {
+        one.host = given.array->fetch(given.reach(rows));
+      }
+      where[n] = one.bind(one.host, one.host_origin);
+    }
+  }
+
+  /// The user's own values of item `n`, from the first of `elements` on.
+  [[nodiscard]] OMPSPLIT_COLD const std::byte* original(std::size_t n, range elements) const {
+    const item& given = declared_[n];
+    return (given.array != nullptr ? given.array->fetch(elements) : given.host) +
+           given.bytes_of(elements.begin);
+  }
+
+private:
+  OMPSPLIT_COLD std::byte* reserve(std::size_t n, std::size_t bytes) {
+    if (!copies_[n].reserve(bytes))
+      throw memory_error("ompsplit: the host has no room to check the call");
+    return copies_[n].data();
+  }
+
+  std::span<const item> declared_;
+  std::vector<buffer> copies_;
+};
+
+/// The `n`th of a sequence that starts with the ends of `r` and then spreads evenly over it.
+constexpr index spread(range r, index n) {
+  if (n < 2) return n == 0 ? r.begin : r.end - 1;
+  const auto turn =
+      static_cast<double>((static_cast<std::uint64_t>(n - 1) * 0x9E3779B97F4A7C15) >> 11U) *
+      0x1p-53;
+  return r.begin + lesser(static_cast<index>(turn * static_cast<double>(r.size())), r.size() - 1);
+}
+
+} // namespace ompsplit::detail

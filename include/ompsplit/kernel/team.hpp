@@ -1,0 +1,107 @@
+// The team of threads that runs a tile. All that differs between processors and compilers inside
+// a kernel is here.
+//
+// Clang's GPU code takes a local variable from the device heap if its address is taken, it is
+// passed by reference or a lambda captures it by reference, and only optimisation undoes that. So
+// code in this folder passes values, temporaries and `this`.
+#pragma once
+
+#include <ompsplit/core/range.hpp>
+#include <ompsplit/core/tiling.hpp>
+
+#include <omp.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#if defined(__clang__) && (defined(__NVPTX__) || defined(__AMDGPU__))
+#define OMPSPLIT_GPU_IMAGE
+#include <ompx.h>
+#endif
+
+namespace ompsplit::detail {
+
+/// Room for `Count` values that need not be default-constructible.
+template <class T, int Count>
+struct storage {
+  alignas(T) std::byte bytes[sizeof(T) * Count];
+  [[gnu::always_inline]] T* get() { return reinterpret_cast<T*>(bytes); }
+};
+
+namespace team {
+
+#ifdef OMPSPLIT_GPU_IMAGE
+
+/// Threads in a team: one for each lane on a GPU; elsewhere one, which runs the lanes as SIMD.
+inline constexpr int width = lane_count;
+[[gnu::always_inline]] inline int thread() { return ompx_thread_id(0); }
+[[gnu::always_inline]] inline index number() { return ompx_block_id(0); }
+[[gnu::always_inline]] inline index count() { return ompx_grid_dim(0); }
+[[gnu::always_inline]] inline void sync() { ompx_sync_block_acq_rel(); }
+
+/// Uninitialised memory that the team's threads share; one block for each `Tag`.
+template <class Tag, class T, int Count>
+struct shared {
+  [[gnu::always_inline]] T* get() {
+    [[clang::loader_uninitialized]] static storage<T, Count> __attribute__((
+        address_space(3))) block;
+    return (T*)&block;
+  }
+};
+
+/// Naming the global address space (1 on both vendors' GPUs) selects cheaper loads and stores.
+template <class T>
+[[gnu::always_inline]] inline T* pointer(std::uintptr_t address) {
+  return (T*)(T __attribute__((address_space(1)))*)address;
+}
+
+#else
+
+inline constexpr int width = 1;
+constexpr int thread() { return 0; }
+inline index number() { return omp_get_team_num(); }
+inline index count() { return omp_get_num_teams(); }
+constexpr void sync() {}
+
+template <class Tag, class T, int Count>
+using shared = storage<T, Count>;
+
+template <class T>
+[[gnu::always_inline]] inline T* pointer(std::uintptr_t address) {
+  return reinterpret_cast<T*>(address);
+}
+
+#endif
+
+/// Loads an element here, so that a later load of it can reuse the value. NVIDIA's assembler is not
+/// told that arguments are disjoint and would never move that load above a store; it drops this one
+/// if nothing reuses it. Other compilers schedule loads themselves.
+template <class T>
+[[gnu::always_inline]] inline void load_early([[maybe_unused]] const T* element) {
+#if defined(OMPSPLIT_GPU_IMAGE) && defined(__NVPTX__) && defined(__OPTIMIZE__)
+  if constexpr (std::is_same_v<T, double>)
+    asm volatile("" ::"d"(*element));
+  else if constexpr (std::is_same_v<T, float>)
+    asm volatile("" ::"f"(*element));
+  else if constexpr (std::is_integral_v<T> && sizeof(T) <= 8)
+    asm volatile("" ::"l"(static_cast<std::uint64_t>(*element)));
+#endif
+}
+
+} // namespace team
+
+/// How the image that a device runs was compiled.
+enum class image_build : std::uint8_t { unknown, usable, heap_bound, unusable };
+
+/// Unoptimised GPU code keeps its locals on the device heap. NVIDIA's heap holds those of a few
+/// teams; LLVM's heap for AMD never frees, and traps after 1 MiB.
+#if !defined(OMPSPLIT_GPU_IMAGE) || defined(__OPTIMIZE__)
+constexpr image_build this_build = image_build::usable;
+#elif defined(__NVPTX__)
+constexpr image_build this_build = image_build::heap_bound;
+#else
+constexpr image_build this_build = image_build::unusable;
+#endif
+
+} // namespace ompsplit::detail
