@@ -77,6 +77,35 @@ inline table problem_table(std::string_view lines) {
   return out;
 }
 
+/// The identifiers in a mangled name, for those that libstdc++ cannot demangle: it predates
+/// constrained templates. For the library's own kernels, only those that name the user's body.
+inline std::string identifiers_in(std::string_view name) {
+  constexpr std::string_view body_mark = "9kernel_of", digits = "0123456789";
+  if (const std::size_t body = name.find(body_mark); body != std::string_view::npos)
+    name = name.substr(0, name.find("St16integer_sequence", body)).substr(body + body_mark.size());
+  const auto digit_at = [&](std::size_t k) {
+    return k < name.size() && digits.find(name[k]) != std::string_view::npos;
+  };
+  std::string words;
+  while (!name.empty()) {
+    if ((name[0] == 'S' || name[0] == 'T' || name[0] == 'E') && digit_at(1) &&
+        name.substr(2, 1) == "_") {
+      name.remove_prefix(3); // A reference to an earlier part, or a lambda's number.
+    } else if (name[0] == 'L' && !digit_at(1) && digit_at(2)) {
+      ompsplit::detail::take_until(name, 'E'); // A number as a template argument.
+    } else if (digit_at(0)) {
+      const std::size_t length = ompsplit::detail::leading_number(name);
+      name.remove_prefix(std::min(name.size(), name.find_first_not_of(digits)));
+      const std::string_view word = name.substr(0, length);
+      if (!word.starts_with("_GLOBAL_")) words.append(words.empty() ? "" : " ").append(word);
+      name.remove_prefix(word.size());
+    } else {
+      name.remove_prefix(1);
+    }
+  }
+  return words;
+}
+
 /// "function:line" from Clang's "__omp_offloading_<device>_<file>_<function>_l<line>".
 inline std::string readable_name(const std::string& symbol) {
   std::string_view rest = symbol;
@@ -85,11 +114,12 @@ inline std::string readable_name(const std::string& symbol) {
   rest = rest.substr(0, line);
   for (int underscores = 0; underscores < 6; ++underscores) ompsplit::detail::take_until(rest, '_');
   std::string function(rest);
-  if (rest.starts_with("_Z"))
-    if (char* plain = abi::__cxa_demangle(function.c_str(), nullptr, nullptr, nullptr)) {
-      function = plain;
-      std::free(plain);
-    }
+  if (rest.starts_with("_Z")) {
+    if (ompsplit::detail::has_text(rest, "9kernel_of")) return identifiers_in(rest);
+    char* plain = abi::__cxa_demangle(function.c_str(), nullptr, nullptr, nullptr);
+    function = plain != nullptr ? plain : identifiers_in(rest);
+    std::free(plain);
+  }
   return function + ':' + symbol.substr(line + 2);
 }
 
@@ -111,7 +141,8 @@ inline std::vector<table> program_report(const char* path) {
            figure("spills", k.spills),
            figure("stack_bytes", k.stack),
            {"occupancy", format("%g", share), format("%zu/%zu", k.waves, k.most_waves)},
-           word("name", readable_name(k.symbol))});
+           word("name", readable_name(k.symbol)),
+           {"symbol", json_string(k.symbol), ""}});
     }
   return {image_table(images), out};
 }

@@ -15,7 +15,7 @@ namespace info {
 using ompsplit::detail::format;
 using ompsplit::detail::json_string;
 
-/// One value, in both forms.
+/// One value, in both forms. With no text, it is only in the JSON.
 struct cell {
   std::string key, json, text;
 };
@@ -65,6 +65,8 @@ inline std::string heading(std::string key) {
 }
 
 inline std::string as_columns(std::vector<row> rows) {
+  for (row& cells : rows)
+    std::erase_if(cells, [](const cell& value) { return value.text.empty(); });
   row header = rows.front();
   for (cell& value : header) value.text = heading(value.key);
   rows.insert(rows.begin(), header);

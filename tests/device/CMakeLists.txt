@@ -68,9 +68,14 @@ target_link_libraries(discovery-probe PRIVATE ompsplit::ompsplit)
 _ompsplit_ask(resources -print-resource-dir)
 set_target_properties(discovery-probe PROPERTIES BUILD_RPATH "${resources}/../..")
 
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
-foreach(name discovery info)
-  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest ${name}_test
+add_library(images-basic SHARED basic_kernels.cpp)
+target_link_libraries(images-basic PRIVATE ompsplit::ompsplit)
+target_compile_options(images-basic PRIVATE -O3)
+target_link_options(images-basic PRIVATE -O3)
+ompsplit_offload(images-basic ARCHS gfx803 gfx906)
+
+foreach(name discovery info registers)
+  add_test(NAME ${name} COMMAND python3 -B -m unittest ${name}_test
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
   set_property(TEST ${name} PROPERTY ENVIRONMENT "TEST_FOLDER=${folder}"
                "TEST_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
