@@ -1,1 +1,2 @@
 add_subdirectory(info)
+add_subdirectory(suite)
