@@ -1,7 +1,7 @@
 // The library's only target regions.
 #pragma once
 
-#include <ompsplit/core/tiling.hpp>
+#include <ompsplit/kernel/team.hpp>
 
 #include <omp.h>
 
@@ -14,7 +14,8 @@
 #include <utility>
 
 // With Clang, `ompx_bare` starts every thread of a team at once and with no runtime state. The
-// standard nest of `teams` and `parallel` runs a triad about a tenth slower.
+// standard nest of `teams` and `parallel` copies the arguments to each thread's stack, and may
+// start fewer threads than were asked for.
 #ifdef __clang__
 #define OMPSPLIT_BARE ompx_bare
 #else
@@ -44,48 +45,52 @@ struct grid {
 /// A region from a file built without offload runs on the host. It must not touch device pointers.
 template <launchable K>
 [[gnu::always_inline]] inline void enter(const K& kernel) {
-  if (omp_is_initial_device() == 0) kernel.run_on_device();
+  if (omp_is_initial_device() != 0) return;
+  team::start();
+  kernel.run_on_device();
 }
+
+/// A kernel's bytes. GCC cannot map a class that has static members.
+template <std::size_t Count, std::size_t Alignment>
+struct alignas(Alignment) words {
+  std::uint64_t word[Count];
+};
+template <launchable K>
+using words_of = words<sizeof(K) / sizeof(std::uint64_t), alignof(K)>;
 
 #ifdef __clang__
 #pragma clang diagnostic push
-#pragma clang diagnostic ignored "-Wopenmp-mapping"
 #pragma clang diagnostic ignored "-Wopenmp-extensions"
-
-template <std::size_t Count>
-struct words {
-  std::uint64_t word[Count];
-};
 
 /// Scalars travel inside the launch. A struct would cost an allocation and an upload.
 template <launchable K, std::same_as<std::uint64_t>... Word>
 void launch_words(int device, int teams, int threads, Word... word) {
-#pragma omp target teams OMPSPLIT_BARE num_teams(teams) thread_limit(threads) device(device)
-  enter<K>(__builtin_bit_cast(K, words<sizeof...(Word)>{{word...}}));
+#pragma omp target teams ompx_bare num_teams(teams) thread_limit(threads) device(device)
+  enter<K>(__builtin_bit_cast(K, words_of<K>{{word...}}));
 }
 #endif
 
 template <launchable K>
-void launch_mapped(int device, int teams, int threads, K kernel) {
+void launch_mapped(int device, int teams, int threads, words_of<K> bits) {
 #pragma omp target teams OMPSPLIT_BARE num_teams(teams) thread_limit(threads) device(device)       \
-    map(to : kernel)
-  enter<K>(kernel);
+    map(to : bits)
+  enter<K>(*reinterpret_cast<const K*>(&bits));
 }
 
 /// Runs `kernel` and waits for it.
 template <launchable K>
 void launch(grid on, const K& kernel) {
+  const auto bits = std::bit_cast<words_of<K>>(kernel);
 #ifdef __clang__
 #pragma clang diagnostic pop
   // Each thread gets its own copy of the words, so a large table is better read from memory.
-  if constexpr (constexpr std::size_t count = sizeof(K) / 8; count <= 128)
+  if constexpr (sizeof(K) <= 1024)
     [&]<std::size_t... I>(std::index_sequence<I...>) {
-      const auto bits = std::bit_cast<words<count>>(kernel);
       launch_words<K>(on.device, on.teams, on.threads, bits.word[I]...);
-    }(std::make_index_sequence<count>{});
+    }(std::make_index_sequence<sizeof(K) / sizeof(std::uint64_t)>{});
   else
 #endif
-    launch_mapped(on.device, on.teams, on.threads, kernel);
+    launch_mapped<K>(on.device, on.teams, on.threads, bits);
 }
 
 } // namespace ompsplit::detail

@@ -17,7 +17,12 @@
 
 #if defined(__clang__) && (defined(__NVPTX__) || defined(__AMDGPU__))
 #define OMPSPLIT_GPU_IMAGE
-#include <ompx.h>
+// From LLVM's device runtime. Its <ompx.h> lacks `const`, so each call would stop optimisation.
+extern "C" [[gnu::const]] int ompx_thread_id(int dimension);
+extern "C" [[gnu::const]] int ompx_block_id(int dimension);
+extern "C" [[gnu::const]] int ompx_grid_dim(int dimension);
+extern "C" void ompx_sync_block_acq_rel();
+extern "C" int __attribute__((address_space(3))) IsSPMDMode;
 #endif
 
 namespace ompsplit::detail {
@@ -35,9 +40,17 @@ namespace team {
 
 /// Threads in a team: one for each lane on a GPU; elsewhere one, which runs the lanes as SIMD.
 inline constexpr int width = lane_count;
-[[gnu::always_inline]] inline int thread() { return ompx_thread_id(0); }
+[[gnu::always_inline]] inline int thread() {
+  const int id = ompx_thread_id(0);
+  __builtin_assume(id >= 0 && id < width);
+  return id;
+}
 [[gnu::always_inline]] inline index number() { return ompx_block_id(0); }
 [[gnu::always_inline]] inline index count() { return ompx_grid_dim(0); }
+
+/// A bare kernel skips the runtime's start-up, but the runtime's heap for locals reads this flag.
+/// Left unset, it makes the optimiser delete every function that has such a local, the body too.
+[[gnu::always_inline]] inline void start() { IsSPMDMode = 1; }
 [[gnu::always_inline]] inline void sync() { ompx_sync_block_acq_rel(); }
 
 /// Uninitialised memory that the team's threads share; one block for each `Tag`.
@@ -62,6 +75,7 @@ inline constexpr int width = 1;
 constexpr int thread() { return 0; }
 inline index number() { return omp_get_team_num(); }
 inline index count() { return omp_get_num_teams(); }
+constexpr void start() {}
 constexpr void sync() {}
 
 template <class Tag, class T, int Count>
