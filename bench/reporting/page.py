@@ -18,12 +18,13 @@ PEER_NAMES = {
 }
 STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #24292f; background: #fff;
-       max-width: 1240px; margin: 2em auto; padding: 0 1em }
+       max-width: 1400px; margin: 2em auto; padding: 0 1em }
 svg { max-width: 100%; vertical-align: top }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: 3px 14px 3px 0; border-bottom: 1px solid #d8dee4 }
 td:not(:last-child) { white-space: nowrap }
+td:last-child { min-width: 16em }
 .bad { color: #b2182b; font-weight: 600 }
 """
 

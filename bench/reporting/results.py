@@ -45,6 +45,10 @@ class Problem:
         amount, unit = self.work
         return f"{figure(amount / seconds)} {unit}" if self.items > 1 else duration(seconds)
 
+    def split(self, who: str) -> str:
+        """The shares of the lanes that took part."""
+        return " ".join(s for s in self.shares.get(who, "").split() if not s.endswith("=0.000"))
+
     def best(self, *families: str) -> tuple[str, float] | None:
         """The fastest of these contenders and their variants, such as `cuda:march-4`."""
         found = [

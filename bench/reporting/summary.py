@@ -24,7 +24,10 @@ def surveyed(results: Results) -> dict[tuple[str, str], list[Problem]]:
         needed = devices if problem.kernel in ("upload", "download") else results.alone
         if needed and all(who in problem.seconds for who in needed):
             groups.setdefault((problem.kernel, problem.residency), []).append(problem)
-    return {key: sorted(group, key=lambda problem: problem.items) for key, group in groups.items()}
+    return {
+        key: sorted(group, key=lambda problem: problem.items)
+        for key, group in sorted(groups.items())
+    }
 
 
 def devices_table(results: Results) -> Table:
@@ -43,7 +46,7 @@ def devices_table(results: Results) -> Table:
         if ideal and best and ALL in problem.seconds:
             together = [f"{seconds / problem.seconds[ALL]:.2f}" for seconds in (ideal, best[1])]
         rival = f"{problem.speed(peer[1])} {peer[0]}" if peer else ""
-        rows.append([problem.name, *speeds, *together, problem.shares.get(ALL, ""), rival])
+        rows.append([problem.name, *speeds, *together, problem.split(ALL), rival])
     names = [who.removeprefix("ompsplit:") for who in columns]
     header = ["Problem", *names, "Efficiency", "Gain", "Shares", "Best peer"]
     note = "Gain is the speed of all over the best device's: above 1, the others are worth using."

@@ -167,7 +167,7 @@ def row(case: Case, note: str = "") -> list[str]:
             f"{'+' * (case.ours >= case.theirs)}{duration(case.ours - case.theirs)}",
             f"< {duration(target.extra)}",
         )
-    notes = [note, problem.shares[case.who] if case.who == ALL else ""]
+    notes = [note, problem.split(ALL) if case.who == ALL else ""]
     if (
         target.who == FIRST
         and target.ratio

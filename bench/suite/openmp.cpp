@@ -48,9 +48,9 @@ memory memory_of(int device) {
     return std::shared_ptr<void>(block, [device](void* old) { omp_target_free(old, device); });
   };
   if (device == host) return {zeros, parallel_copy, parallel_copy, true};
-  const auto copier = [](int to_device, int from_device) {
+  const auto copier = [](int destination, int source) {
     return [=](void* to, const void* from, std::size_t bytes) {
-      if (omp_target_memcpy(to, from, bytes, 0, 0, to_device, from_device) != 0)
+      if (omp_target_memcpy(to, from, bytes, 0, 0, destination, source) != 0)
         throw std::runtime_error("omp_target_memcpy failed");
     };
   };
@@ -93,12 +93,14 @@ runner task_per_device(const problem& p, const devices& all,
 }
 
 template <class W, class T>
-typename W::result fold(int device, share part, const T* x, const T* y) {
+auto fold(int device, share part, const T* x, const T* y) {
   typename W::result r = W::identity();
   const index n = part.size, first = W::inputs == 0 ? part.begin : 0;
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is an operator.
 #define BENCH_FOLD(name)                                                                           \
   BENCH_LOOP(is_device_ptr(x, y), reduction(name : r),                                             \
              for (index i = 0; i < n; ++i) r = W::combine(r, item_of<W>(first + i, x, y));)
+  // NOLINTEND(bugprone-macro-parentheses)
   if constexpr (W::kind == op::plus) {
     BENCH_FOLD(+)
   } else if constexpr (W::kind == op::min) {

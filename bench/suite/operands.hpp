@@ -54,7 +54,7 @@ public:
   /// Wraps the kernels of one call in its transfers.
   runner around(auto launch) && {
     const auto self = std::make_shared<operands>(std::move(*this));
-    return {[self, kernels = returning(launch)]() mutable {
+    return {[self, kernels = returning(std::move(launch))]() mutable {
               if (!self->resident_) run(self->uploads_, self->space_.upload);
               const double result = kernels();
               if (!self->resident_) run(self->downloads_, self->space_.download);

@@ -57,7 +57,7 @@ inline constexpr double triad_scale = 1.75;
 
 /// A call that has no result, as one that returns 0.
 auto returning(auto call) {
-  return [call]() mutable {
+  return [call = std::move(call)]() mutable {
     if constexpr (std::is_void_v<decltype(call())>) {
       call();
       return 0.0;
@@ -80,7 +80,7 @@ struct runner {
 };
 
 /// The "upload" or "download" kernel. The other direction serves to check it.
-runner one_way(const problem& p, auto up, auto down) {
+runner one_way(const problem& p, const auto& up, const auto& down) {
   if (p.kernel == "upload") return {returning(up), down};
   up();
   return {returning(down)};

@@ -73,8 +73,10 @@ struct reduction {
   BENCH_INLINE static Result combine(Result a, Result b) {
     if constexpr (Op == op::plus)
       return a + b;
+    else if constexpr (Op == op::min)
+      return b < a ? b : a;
     else
-      return (Op == op::min ? b < a : a < b) ? b : a;
+      return a < b ? b : a;
   }
 };
 
@@ -159,7 +161,7 @@ struct arithmetic : reduction<double, 0> {
 
 /// Item `i` of a reduction over plain pointers.
 template <class W, class T>
-BENCH_INLINE typename W::result item_of(index i, const T* x, const T* y) {
+BENCH_INLINE auto item_of(index i, const T* x, const T* y) {
   if constexpr (W::inputs == 0)
     return W::item(i);
   else if constexpr (W::inputs == 1)
