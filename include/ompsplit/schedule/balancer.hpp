@@ -22,7 +22,8 @@ public:
       active_ += plan.workers;
       planned += plan.workers * plan.rate;
     }
-    workers_.reserve(static_cast<std::size_t>(active_));
+    workers_ = std::vector<worker>(static_cast<std::size_t>(active_));
+    std::size_t number = 0;
     for (std::size_t i = 0; i < offers.size(); ++i) {
       const lane_plan& plan = plans[i];
       if (plan.workers == 0) continue;
@@ -39,7 +40,7 @@ public:
       }
       count(l, 1);
       ++lanes_used_;
-      workers_.resize(workers_.size() + static_cast<std::size_t>(plan.workers), {.lane = i});
+      for (int k = 0; k < plan.workers; ++k) workers_[number++].lane = i;
     }
   }
 
@@ -60,9 +61,8 @@ public:
       return {};
     }
     const index most = lesser(left, l.limit);
-    const index size = wanted < static_cast<double>(most)
-                           ? greater<index>(static_cast<index>(wanted + 0.5), 1)
-                           : most;
+    const index size =
+        wanted < static_cast<double>(most) ? greater<index>(__builtin_llround(wanted), 1) : most;
     w.size = static_cast<double>(size);
     w.start = now;
     ++w.chunks;
@@ -187,8 +187,8 @@ private:
 
   /// How long a chunk should last, given the worker's share of all rates and the time left.
   [[nodiscard]] double duration(const lane& l, double share, double horizon) const {
-    // The others can make up for a chunk this long even if it runs a good four times slower.
-    const double safe = horizon / greater(4.4 - (3.4 * share), 2.0);
+    // The others can make up for a chunk this long even if it runs four times slower.
+    const double safe = horizon / greater(4 - (3 * share), 2.0);
     // Latency matters in full on the fastest lanes, and little on one that adds little.
     const double weight = l.active * l.usual.rate / fastest_;
     if (flat_) return greater(safe, lesser(0.7 * horizon, 200 * l.latency * weight));

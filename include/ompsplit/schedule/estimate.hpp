@@ -38,6 +38,8 @@ public:
     const double count = greater(samples_, 1);
     return (0.04 * time / __builtin_sqrt(count)) + (2 * jitter / count);
   }
+  /// The latest samples were far slower, and it is too soon to tell an outlier from a change.
+  [[nodiscard]] bool shaken() const { return strays_ > 0 && least_stray_ > 2 * value_; }
   [[nodiscard]] int samples() const { return samples_; }
   [[nodiscard]] bool known() const { return samples_ > 0; }
 

@@ -16,7 +16,7 @@ namespace ompsplit::detail {
 class placement {
 public:
   /// `bytes` is what the first call touches.
-  placement(std::span<const resident_lane> lanes, double bytes)
+  [[gnu::cold, gnu::noinline]] placement(std::span<const resident_lane> lanes, double bytes)
       : work_(lanes), size_(lanes.size()), most_(size_, 1.0), shares_(size_), costs_(size_),
         trial_(size_), best_(size_), bytes_(bytes) {
     guess();
@@ -65,7 +65,7 @@ private:
   static constexpr double least_gain = 0.01;
 
   /// Finds the best shares by the priors alone.
-  void guess() {
+  [[gnu::cold, gnu::noinline]] void guess() {
     double exchange = 0;
     for (std::size_t i = 0; i < size_; ++i) {
       costs_[i] = greater(bytes_, 1.0) / work_.lane(i).prior;
@@ -78,11 +78,15 @@ private:
 
   /// Finds the best of each body's own balance and each lane alone. Returns its time, or `never`
   /// if nothing has been measured.
-  double search() {
+  [[gnu::cold, gnu::noinline]] double search() {
     least_ = never;
     for (std::size_t b = 0; b < workload::bodies; ++b) {
       if (!work_.called(b)) continue;
-      for (std::size_t i = 0; i < size_; ++i) costs_[i] = work_.cost(i, b);
+      double cheapest = never;
+      for (std::size_t i = 0; i < size_; ++i)
+        cheapest = lesser(cheapest, costs_[i] = work_.cost(i, b));
+      // A slow lane costs much when it is late and little when it is early, so it aims early.
+      for (double& cost : costs_) cost += 0.05 * (cost - cheapest);
       balance();
       consider(work_.time(trial_));
     }
@@ -112,7 +116,7 @@ private:
   }
 
   /// Sets the trial shares so that all lanes finish together, and returns when they do.
-  [[gnu::cold]] double balance() {
+  [[gnu::cold, gnu::noinline]] double balance() {
     double early = 0;
     double late = 0;
     for (std::size_t i = 0; i < size_; ++i)
@@ -154,7 +158,7 @@ private:
   }
 
   /// Moves once the time lost to the current shares would have paid for the move.
-  [[gnu::cold]] bool review() {
+  [[gnu::cold, gnu::noinline]] bool review() {
     if (clock_ >= forget_at_) {
       work_.forget_all_but(shares_);
       forget_at_ = never;

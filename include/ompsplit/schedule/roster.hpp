@@ -14,7 +14,8 @@ namespace ompsplit::detail {
 /// A way to pick a line-up.
 struct recipe {
   enum class hosts : unsigned char { none, one_thread, crew };
-  enum class devices : unsigned char { none, best, useful, all };
+  /// `leader` and `soloist` recall the best line-up so far, and the best of one device.
+  enum class devices : unsigned char { none, best, useful, all, leader, soloist };
   hosts host = hosts::none;
   devices device = devices::none;
   int sixths = 6; ///< The part of its largest crew that a device gets; at least one worker.
@@ -41,8 +42,8 @@ class roster {
 public:
   [[nodiscard]] std::size_t size() const { return lanes_.size(); }
 
-  void reset(std::size_t lanes) {
-    lanes_.assign(lanes, {});
+  [[gnu::cold, gnu::noinline]] void reset(std::size_t lanes) {
+    lanes_ = std::vector<lane>(lanes);
     for (std::size_t i = 0; i < lanes; ++i) lanes_[i].number = lanes_[i].ranked = i;
   }
 
@@ -63,17 +64,14 @@ public:
   }
 
   /// Sorts the lanes by their time alone. Near ties keep their order, so that noise moves nothing.
-  void rank(const job_shape& job, double clock) {
+  [[gnu::cold, gnu::noinline]] void rank(const job_shape& job, double clock) {
     // Lanes never measured on a full chunk may lead only a few at a time, or a machine with many
     // devices would do nothing but try them.
     index auditions = 3 + lesser(calls_ / 64, static_cast<index>(clock / (10 * start_up)));
     for (const lane& l : lanes_) auditions -= l.proven && !l.offer.host ? 1 : 0;
     for (lane& l : lanes_) {
-      const double work = static_cast<double>(greater(job.units, l.offer.fill));
-      // Launches are often late and never early, so quick calls compare lanes best.
-      const double quick = l.cost.known() ? l.quick / l.cost.value() : 1;
-      const double time = work * quick * cost(l, job, useful_crew(l, job));
-      const double hoped = greater(time - l.cost.doubt(time, l.offer.latency), 0.0);
+      const auto work = static_cast<double>(greater(job.units, l.offer.fill));
+      const double hoped = work * cost(l, job, device_crew(l, job, 6, job.threads));
       // Among many, a lane with no measurement at all waits for a call that uses them all.
       const bool waits = !l.cost.known() && size() > 4 && job.team_limit > 1;
       l.alone =
@@ -88,19 +86,21 @@ public:
   }
 
   /// Makes the recipe's line-up the current one.
-  lineup pick(const job_shape& job, recipe how) {
+  [[gnu::cold, gnu::noinline]] lineup pick(const job_shape& job, recipe how) {
+    const bool kept = how.device >= recipe::devices::leader;
     int devices = 0;
     lane* host = nullptr;
     for (lane& l : lanes_) {
       l.workers = 0;
       l.why = job.team_limit > 1 ? verdict::would_delay : verdict::no_thread;
-      if (l.offer.limit <= 0) l.why = verdict::cannot_hold;
-      if (l.offer.limit <= 0) continue;
-      if (!l.offer.host)
+      if (l.offer.limit <= 0)
+        l.why = verdict::cannot_hold;
+      else if (!l.offer.host)
         ++devices;
-      else if (how.host != recipe::hosts::none)
+      else if (kept ? l.kept(how.device) > 0 : how.host != recipe::hosts::none)
         host = &l;
     }
+
     if (how.device == recipe::devices::none) devices = 0;
     if (how.device == recipe::devices::best) devices = lesser(devices, 1);
 
@@ -111,20 +111,19 @@ public:
     const int each = (lesser(threads, room) - (host != nullptr ? 1 : 0)) / greater(devices, 1);
     for (std::size_t i = 0; i < size() && sum.result.heads.devices < devices; ++i) {
       lane& l = at(i);
-      if (l.offer.host || l.offer.limit <= 0) continue;
-      const int wanted =
-          l.offer.pinned_crew
-              ? l.offer.workers
-              : lesser(lesser(l.offer.workers * how.sixths / 6, each), useful_crew(l, job));
-      const int crew = lesser(greater(wanted, 1), room);
+      if (l.offer.host || l.offer.limit <= 0 || (kept && l.kept(how.device) == 0)) continue;
+      // A job that cannot fill one device has no use for many.
+      if (sum.result.heads.devices >= (l.offer.fill < job.units ? job.units : 16)) continue;
+      const int crew =
+          kept ? l.kept(how.device) : lesser(device_crew(l, job, how.sixths, each), room);
       if (crew == 0) {
         l.why = verdict::no_thread;
         continue;
       }
       const forecast with = joined(sum, l, job, crew);
       // Launches get in each other's way, so a device must gain a little to be worth having.
-      const bool gains =
-          !l.cost.known() || with.result.time + (l.offer.latency / 8) < sum.result.time;
+      const double margin = l.offer.latency * (l.cost.known() ? 0.125 : 4);
+      const bool gains = with.result.time + margin < sum.result.time;
       if (how.device == recipe::devices::useful && !gains) continue;
       sum = with;
       l.workers = crew;
@@ -132,9 +131,9 @@ public:
       if (!l.offer.pinned_crew) threads -= crew;
     }
     if (host != nullptr) {
+      if (!host->offer.pinned_crew) room = within(threads, 0, room);
       const int most = how.host == recipe::hosts::crew ? host->offer.workers : 1;
-      host->workers =
-          lesser(lesser(most, room), host->offer.pinned_crew ? most : greater(threads, 0));
+      host->workers = kept ? host->kept(how.device) : lesser(most, room);
       if (host->workers > 0)
         sum = joined(sum, *host, job, host->workers);
       else
@@ -147,6 +146,15 @@ public:
     return sum.result;
   }
 
+  /// Remembers the current line-up as the leader or the soloist.
+  void keep(recipe::devices as) {
+    for (lane& l : lanes_) l.kept(as) = l.workers;
+  }
+
+  void forget_kept() {
+    for (lane& l : lanes_) l.as_leader = l.as_soloist = 0;
+  }
+
   /// Writes out the current line-up. `small` says that the job is not worth a launch, and `afresh`
   /// that lanes which sat idle must be measured again.
   void plan(const job_shape& job, bool small, bool afresh, std::span<lane_plan> out) const {
@@ -157,7 +165,8 @@ public:
         continue;
       }
       const double unit = l.cost.value() * job.items_per_unit * greater(l.workers, l.crew);
-      out[i] = {l.workers, verdict::takes_part, unit > 0 && !(afresh && l.idle) ? 1 / unit : 0};
+      const bool trusted = unit > 0 && !l.cost.shaken() && !(afresh && l.idle);
+      out[i] = {l.workers, verdict::takes_part, trusted ? 1 / unit : 0};
     }
   }
 
@@ -186,9 +195,10 @@ public:
       l.crew = l.workers;
       l.proven = l.proven || done.units >= lesser(l.offer.fill, job.units);
       l.cost.add(time * per_item, l.offer.latency * per_item);
-      l.quick = l.cost.samples() == 1
-                    ? l.cost.value()
-                    : lesser(time * per_item, l.quick + ((l.cost.value() - l.quick) / 8));
+      // Launches are often late and never early, so quick calls tell most about a lane.
+      const double drifted = l.quick + ((l.cost.value() - l.quick) / 8);
+      l.quick = lesser(time * per_item, l.cost.samples() == 1 ? never : drifted);
+      l.hoped = greater(l.quick - l.cost.doubt(l.quick, l.offer.latency * per_item), l.quick / 8);
     }
     return any_cold;
   }
@@ -209,14 +219,19 @@ private:
     lane_offer offer;
     estimate cost;    ///< Seconds an item, for the whole lane with `crew` workers.
     double quick = 0; ///< The same, in its quicker calls.
+    double hoped = 0; ///< The least that it may really be.
     int crew = 0;
     int largest_crew = 0;
-    bool proven = false;
-    bool idle = false; ///< It got no work in the last call.
-    double alone = 0;
+    bool proven = false;    ///< It has been measured on a full chunk.
+    bool idle = false;      ///< It got no work in the last call.
+    double alone = 0;       ///< What it is ranked by.
     std::size_t ranked = 0; ///< The lane that has this position in the ranking.
+    int as_leader = 0;
+    int as_soloist = 0;
     int workers = 0;
     verdict why = verdict::would_delay;
+
+    int& kept(recipe::devices as) { return as == recipe::devices::leader ? as_leader : as_soloist; }
   };
 
   /// A line-up in the making.
@@ -229,16 +244,18 @@ private:
 
   lane& at(std::size_t rank) { return lanes_[lanes_[rank].ranked]; }
 
-  /// No more workers than the job has full chunks.
-  static int useful_crew(const lane& l, const job_shape& job) {
+  /// At least one worker, and no more than `most` or than the job has full chunks.
+  static int device_crew(const lane& l, const job_shape& job, int sixths, int most) {
+    if (l.offer.pinned_crew) return greater(l.offer.workers, 1);
+    const index chunks = ceil_div(job.units, greater<index>(l.offer.fill, 1));
     return static_cast<int>(
-        lesser<index>(ceil_div(job.units, greater<index>(l.offer.fill, 1)), l.offer.workers));
+        within<index>(chunks, 1, greater(lesser(l.offer.workers * sixths / 6, most), 1)));
   }
 
   /// Seconds a unit. Hopes that more workers gain in full, and that fewer lose only a part.
   static double cost(const lane& l, const job_shape& job, int workers) {
     const double fewer = static_cast<double>(l.crew) / greater(workers, 1);
-    const double item = l.cost.value() * lesser(fewer, __builtin_sqrt(fewer));
+    const double item = l.hoped * lesser(fewer, __builtin_sqrt(fewer));
     return greater(item * job.items_per_unit, 1e-30);
   }
 
@@ -251,10 +268,13 @@ private:
     lineup& result = sum.result;
     result.time = greater(sum.longest, (static_cast<double>(job.units) + sum.missed) / sum.rate);
     result.overhead = greater(result.overhead, overhead);
-    if (!l.offer.host) result.jitter = greater(result.jitter, l.offer.latency);
-
-    (l.offer.host ? result.heads.host_workers : result.heads.device_workers) += workers;
-    if (!l.offer.host) result.heads.sole_device = ++result.heads.devices == 1 ? l.number : 0;
+    if (l.offer.host) {
+      result.heads.host_workers = workers;
+    } else {
+      result.heads.device_workers += workers;
+      result.heads.sole_device = ++result.heads.devices == 1 ? l.number : 0;
+      result.jitter = greater(result.jitter, l.offer.latency);
+    }
     return sum;
   }
 

@@ -11,8 +11,9 @@ namespace ompsplit::detail {
 /// Lane `i` gets `cuts[i]` up to `cuts[i + 1]`, at most `capacity[i]` units. What a lane cannot
 /// hold goes to the others, and to those of weight zero last. Weights are finite. Returns false if
 /// the units do not fit.
-inline bool cut_by_weight(index units, std::span<const double> weights,
-                          std::span<const index> capacity, std::span<index> cuts) {
+[[gnu::cold, gnu::noinline]] inline bool cut_by_weight(index units, std::span<const double> weights,
+                                                       std::span<const index> capacity,
+                                                       std::span<index> cuts) {
   __extension__ using wide = unsigned __int128;
   constexpr index open = -1;
   const std::span<index> sizes = cuts.subspan(1);
@@ -43,7 +44,7 @@ inline bool cut_by_weight(index units, std::span<const double> weights,
     }
     settled = true;
     for (std::size_t i = 0; i < sizes.size() && settled; ++i) {
-      const index most = within<index>(capacity[i], 0, units);
+      const auto most = within<index>(capacity[i], 0, units);
       if (left * weight(i) <= static_cast<wide>(most) * total) continue;
       sizes[i] = most;
       left -= static_cast<wide>(most);

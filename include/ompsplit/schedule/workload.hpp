@@ -30,7 +30,8 @@ class workload {
 public:
   static constexpr std::size_t bodies = 12;
 
-  explicit workload(std::span<const resident_lane> lanes) : lanes_(lanes.size()) {
+  [[gnu::cold, gnu::noinline]] explicit workload(std::span<const resident_lane> lanes)
+      : lanes_(lanes.size()) {
     for (std::size_t i = 0; i < lanes.size(); ++i) lanes_[i].given = lanes[i];
   }
 
@@ -79,7 +80,7 @@ public:
   }
 
   /// The time of the recent mix of calls on lane `i` alone.
-  [[nodiscard]] double time_alone(std::size_t i) const {
+  [[nodiscard, gnu::cold, gnu::noinline]] double time_alone(std::size_t i) const {
     const double latency = lane(i).latency;
     double sum = 0;
     for (std::size_t b = 0; b < bodies; ++b) {
@@ -111,7 +112,7 @@ public:
   }
 
   /// Makes older calls count for less, and tallies the trials of single devices.
-  void age() {
+  [[gnu::cold, gnu::noinline]] void age() {
     for (std::size_t b = 0; b < bodies; ++b) {
       body& mix = bodies_[b];
       mix.weight = mix.weight > 1e-3 ? 0.9 * mix.weight : 0;
@@ -126,7 +127,7 @@ public:
   }
 
   /// Drops what was measured under other shares, so that a lane that has recovered gets its turn.
-  void forget_all_but(std::span<const double> shares) {
+  [[gnu::cold, gnu::noinline]] void forget_all_but(std::span<const double> shares) {
     for (std::size_t i = 0; i < lanes_.size(); ++i)
       for (std::size_t b = 0; b < bodies; ++b) {
         timing& t = lanes_[i].timings[b];
