@@ -13,6 +13,8 @@ target_include_directories(ompsplit INTERFACE
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
   "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_link_libraries(ompsplit INTERFACE ${CMAKE_DL_LIBS})
+# Keeps kernels apart when several targets compile one source file (see kernel/name.hpp).
+target_compile_definitions(ompsplit INTERFACE "OMPSPLIT_UNIT=$<MAKE_C_IDENTIFIER:$<TARGET_PROPERTY:NAME>>")
 target_compile_options(ompsplit INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-fopenmp>)
 target_link_options(ompsplit INTERFACE -fopenmp)
 

@@ -57,10 +57,6 @@ protected:
   ~job() = default;
 };
 
-/// An address that no other `T` has. It is not constant, so that no linker folds two of them.
-template <class T>
-inline char key_of = 0;
-
 template <int Rank, class Body, reducer R, argument_slot... Slot>
 class kernel_job final : public job {
   using code = kernel<Rank, Body, R, Slot...>;

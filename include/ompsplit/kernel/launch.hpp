@@ -1,6 +1,7 @@
 // The library's only target regions.
 #pragma once
 
+#include <ompsplit/kernel/name.hpp>
 #include <ompsplit/kernel/team.hpp>
 
 #include <omp.h>
@@ -63,15 +64,17 @@ using words_of = words<sizeof(K) / sizeof(std::uint64_t), alignof(K)>;
 #pragma clang diagnostic ignored "-Wopenmp-extensions"
 
 /// Scalars travel inside the launch. A struct would cost an allocation and an upload.
-template <launchable K, std::same_as<std::uint64_t>... Word>
+template <class Name, std::same_as<std::uint64_t>... Word>
 void launch_words(int device, int teams, int threads, Word... word) {
+  using K = named_kernel<Name>;
 #pragma omp target teams ompx_bare num_teams(teams) thread_limit(threads) device(device)
   enter<K>(__builtin_bit_cast(K, words_of<K>{{word...}}));
 }
 #endif
 
-template <launchable K>
-void launch_mapped(int device, int teams, int threads, words_of<K> bits) {
+template <class Name, std::size_t Count, std::size_t Alignment>
+void launch_mapped(int device, int teams, int threads, words<Count, Alignment> bits) {
+  using K = named_kernel<Name>;
 #pragma omp target teams OMPSPLIT_BARE num_teams(teams) thread_limit(threads) device(device)       \
     map(to : bits)
   enter<K>(*reinterpret_cast<const K*>(&bits));
@@ -80,17 +83,18 @@ void launch_mapped(int device, int teams, int threads, words_of<K> bits) {
 /// Runs `kernel` and waits for it.
 template <launchable K>
 void launch(grid on, const K& kernel) {
+  check_name<K>();
   const auto bits = std::bit_cast<words_of<K>>(kernel);
 #ifdef __clang__
 #pragma clang diagnostic pop
   // Each thread gets its own copy of the words, so a large table is better read from memory.
   if constexpr (sizeof(K) <= 1024)
     [&]<std::size_t... I>(std::index_sequence<I...>) {
-      launch_words<K>(on.device, on.teams, on.threads, bits.word[I]...);
+      launch_words<kernel_name<K>>(on.device, on.teams, on.threads, bits.word[I]...);
     }(std::make_index_sequence<sizeof(K) / sizeof(std::uint64_t)>{});
   else
 #endif
-    launch_mapped<K>(on.device, on.teams, on.threads, bits);
+    launch_mapped<kernel_name<K>>(on.device, on.teams, on.threads, bits);
 }
 
 } // namespace ompsplit::detail
