@@ -22,6 +22,14 @@ namespace detail {
 class nested_threads {
 public:
   nested_threads(int threads, bool in_driver_team) {
+#ifdef __clang__
+    // A thread that has worked in a `teams` region keeps its size, and LLVM's runtime aborts if the
+    // thread then starts one with no `num_teams`. A region that has the clause clears it.
+    if (in_driver_team) {
+#pragma omp teams num_teams(1) thread_limit(1)
+      static_cast<void>(omp_get_team_num());
+    }
+#endif
     omp_set_num_threads(threads);
     if (in_driver_team) omp_set_max_active_levels(greater(levels_, omp_get_active_level() + 2));
   }

@@ -1,4 +1,4 @@
-// Asks the CUDA driver about its GPUs, without creating a context.
+// Asks the CUDA driver about its GPUs, without creating a context, and sets how threads wait.
 #pragma once
 
 #include <ompsplit/device/facts.hpp>
@@ -10,6 +10,7 @@ namespace ompsplit::detail {
 namespace cu {
 inline constexpr int multiprocessors = 16, capability_major = 75, capability_minor = 76;
 inline constexpr int pointer_ordinal = 9, no_device = 100;
+inline constexpr unsigned schedule_auto = 0;
 } // namespace cu
 
 OMPSPLIT_COLD inline std::string cuda_uid(const library_function& get_uuid, int device) {
@@ -61,6 +62,18 @@ OMPSPLIT_COLD inline bool cuda_owns(void* library, const card& gpu, void* block)
   return library_function(library, "cuPointerGetAttribute")(&ordinal, cu::pointer_ordinal, block) ==
              0 &&
          ordinal == gpu.handle;
+}
+
+/// LLVM makes threads sleep while they wait for an NVIDIA GPU, and waking takes longer than a small
+/// kernel. This restores the driver's own default, unless OMP_WAIT_POLICY asks for sleep.
+OMPSPLIT_COLD inline void wait_actively(const device_info& gpu) {
+  if (gpu.vendor != "NVIDIA" || normalized(environment("OMP_WAIT_POLICY")) == "passive") return;
+  void* const library = ::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return;
+  int device = 0;
+  if (library_function(library, "cuDeviceGetByPCIBusId")(&device, gpu.pci.c_str()) == 0)
+    library_function(library, "cuDevicePrimaryCtxSetFlags_v2")(device, cu::schedule_auto);
+  ::dlclose(library);
 }
 
 } // namespace ompsplit::detail

@@ -3,6 +3,7 @@
 
 #include <ompsplit/core/error.hpp>
 #include <ompsplit/core/text.hpp>
+#include <ompsplit/device/cuda.hpp>
 #include <ompsplit/device/info.hpp>
 #include <ompsplit/device/transfer.hpp>
 #include <ompsplit/device/workspace.hpp>
@@ -86,7 +87,9 @@ inline constexpr const char* unoptimised_image =
 /// Why a device that reports `build` cannot be used; null if it can.
 constexpr const char* objection(image_build build) {
   if (build == image_build::usable || build == image_build::heap_bound) return nullptr;
-  return build == image_build::unusable ? unoptimised_image : no_kernel;
+  if (build == image_build::missing) return no_kernel;
+  return build == image_build::unusable ? unoptimised_image
+                                        : "it failed the self-check: a kernel's stores do not land";
 }
 
 /// Runs a `check_job` on the device and on the host, and compares. Throws if a transfer or an
@@ -97,6 +100,7 @@ OMPSPLIT_COLD inline check_result run_self_check(job& code, const device_info& d
   check_result result;
   const image_build build = space.probe(code);
   if (objection(build) != nullptr) return {objection(build), now() - start};
+  wait_actively(device);
   result.latency = 1;
   for (int n = 0; n < 5; ++n) {
     const double before = now();

@@ -64,11 +64,12 @@ public:
     return results_.data();
   }
 
-  /// Asks the device's copy of `code` how it was built. `unknown` means that there is no such copy.
+  /// Asks the device's copy of `code` how it was built.
   OMPSPLIT_COLD image_build probe(job& code) {
     if (!reserve_results(1, {}))
       throw memory_error(format("ompsplit: no memory to start device %d", device_->number));
-    *results_.data() = static_cast<std::byte>(image_build::unknown);
+    *results_.data() =
+        static_cast<std::byte>(can_pin ? image_build::unknown : image_build::missing);
     if (!can_pin) copy({device_, device_results_.data()}, on_host(results_.data()), 1);
     code.run_on_device(site(image_build::usable), tiling::for_loop({}), {},
                        std::array<binding, most_items>{}.data());

@@ -19,14 +19,13 @@ inline const char* explain(verdict why) {
   switch (why) {
   case verdict::job_too_small:
     return "the job is too small to repay a launch";
-  case verdict::would_delay:
-    return "it would delay the finish";
+
   case verdict::cannot_hold:
     return "it cannot hold the data";
   case verdict::no_thread:
     return "no thread is free to drive it";
-  default:
-    return "the others took all the work";
+  default: // a lane that was to take part may still be too slow for a single chunk
+    return "it would delay the finish";
   }
 }
 

@@ -108,6 +108,11 @@ struct kernel_of<Rank, Body, R, std::index_sequence<I...>, Slot...> {
       on_device(team::pointer<data_of<Slot>>(where[I].address)...);
   }
 
+  /// The region ran on the host. Only with Clang can the host write to `results`.
+  void run_astray() const {
+    if (bare_teams) *team::pointer<image_build>(work.memory.results) = image_build::missing;
+  }
+
   /// Runs `tiles` on the calling thread.
   static void run_on_host(const Body& body, const R& rule, const tiling& cut, range tiles,
                           const binding* where, combine_tree<R>* results) {
@@ -149,7 +154,8 @@ private:
   }
 
   void on_device(data_of<Slot>* __restrict... data) const {
-    team::shared<kernel_of, std::uint64_t, greater(tally_count * cache_words, 1)> caches;
+    [[maybe_unused]] team::shared<kernel_of, std::uint64_t, greater(tally_count * cache_words, 1)>
+        caches;
     call bound{
         &body,
         where,

@@ -25,17 +25,13 @@
 
 namespace ompsplit::detail {
 
-/// Whether a GPU team has a thread for each lane. If not, its one thread runs the CPU's code.
-#ifdef __clang__
-inline constexpr bool bare_teams = true;
-#else
-inline constexpr bool bare_teams = false;
-#endif
-
 /// Plain data whose `run_on_device` every thread of every team calls.
 template <class K>
 concept launchable = std::is_trivially_copyable_v<K> && sizeof(K) % sizeof(std::uint64_t) == 0 &&
-                     requires(const K& kernel) { kernel.run_on_device(); };
+                     requires(const K& kernel) {
+                       kernel.run_on_device();
+                       kernel.run_astray();
+                     };
 
 struct grid {
   int device;
@@ -46,7 +42,10 @@ struct grid {
 /// A region from a file built without offload runs on the host. It must not touch device pointers.
 template <launchable K>
 [[gnu::always_inline]] inline void enter(const K& kernel) {
-  if (omp_is_initial_device() != 0) return;
+  if (omp_is_initial_device() != 0) {
+    kernel.run_astray();
+    return;
+  }
   team::start();
   kernel.run_on_device();
 }

@@ -27,6 +27,13 @@ extern "C" int __attribute__((address_space(3))) IsSPMDMode;
 
 namespace ompsplit::detail {
 
+/// Whether a GPU team has a thread for each lane. If not, its one thread runs the CPU's code.
+#ifdef __clang__
+inline constexpr bool bare_teams = true;
+#else
+inline constexpr bool bare_teams = false;
+#endif
+
 /// Room for `Count` values that need not be default-constructible.
 template <class T, int Count>
 struct storage {
@@ -106,7 +113,7 @@ template <class T>
 } // namespace team
 
 /// How the image that a device runs was compiled.
-enum class image_build : std::uint8_t { unknown, usable, heap_bound, unusable };
+enum class image_build : std::uint8_t { unknown, missing, usable, heap_bound, unusable };
 
 /// Unoptimised GPU code keeps its locals on the device heap. NVIDIA's heap holds those of a few
 /// teams; LLVM's heap for AMD never frees, and traps after 1 MiB.

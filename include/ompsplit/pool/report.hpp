@@ -3,6 +3,7 @@
 
 #include <ompsplit/core/range.hpp>
 #include <ompsplit/core/text.hpp>
+#include <ompsplit/device/diagnosis.hpp>
 #include <ompsplit/device/info.hpp>
 
 #include <cinttypes>
@@ -52,9 +53,7 @@ struct report {
                      scaled(lane.items_per_second(), "").c_str());
       text += lane.reason.empty() ? "\n" : "  " + lane.reason + "\n";
     }
-    for (const unused_gpu& gpu : unused)
-      text += format("unused: %s (%s): %s. %s\n", gpu.name.c_str(), gpu.arch.c_str(),
-                     gpu.reason.c_str(), gpu.fix.c_str());
+    for (const unused_gpu& gpu : unused) text += detail::describe(gpu) + "\n";
     return text;
   }
 

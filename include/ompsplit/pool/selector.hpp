@@ -3,6 +3,7 @@
 
 #include <ompsplit/core/error.hpp>
 #include <ompsplit/core/text.hpp>
+#include <ompsplit/device/diagnosis.hpp>
 #include <ompsplit/device/info.hpp>
 #include <ompsplit/pool/settings.hpp>
 
@@ -104,10 +105,13 @@ private:
     if (name.empty()) return false;
     if (name == normalized(device.vendor) || name == normalized(device.arch)) return true;
     if (name.starts_with("sm") && device.arch == "sm_" + std::string(name.substr(2))) return true;
-    // The vendors' tools print a UID without OpenMP's prefix, and with "GPU-" before it.
+    // The vendors' tools print a UID without OpenMP's prefix, and with "GPU-" and dashes.
     const std::string uid = normalized(device.uid);
     if (name.starts_with("gpu-")) name.remove_prefix(4);
-    return name == uid || (name.size() >= 12 && uid.ends_with("-" + std::string(name)));
+    std::string digits = "-";
+    for (const char c : name)
+      if (c != '-') digits += c;
+    return name == uid || (digits.size() > 12 && uid.ends_with(digits));
   }
 
   [[noreturn]] OMPSPLIT_COLD void refuse(const std::string& why) const {
@@ -118,9 +122,7 @@ private:
         message +=
             format("\n  %-10s omp:%-2d %-8s %s %s", name_of(here_, device).c_str(), device.number,
                    device.arch.c_str(), device.name.c_str(), device.uid.c_str());
-    for (const unused_gpu& gpu : here_.unused)
-      message += format("\n  unused: %s (%s): %s. %s", gpu.name.c_str(), gpu.arch.c_str(),
-                        gpu.reason.c_str(), gpu.fix.c_str());
+    for (const unused_gpu& gpu : here_.unused) message += "\n" + describe(gpu);
     throw usage_error(message);
   }
 

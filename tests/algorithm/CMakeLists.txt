@@ -1,0 +1,15 @@
+ompsplit_suite_sources(reduction_test.cpp loop_test.cpp)
+
+function(refuses mistake message)
+  string(TOLOWER ${mistake} name)
+  ompsplit_compile_error_test(refuses-${name} SOURCE compile_errors.cpp DEFINE ${mistake}
+                              MATCH "${message}")
+endfunction()
+foreach(what POINTER REFERENCE THIS CONTAINER SPAN)
+  refuses(CAPTURES_${what} "capture plain values by copy.*declare data with os::in")
+endforeach()
+refuses(COMBINE_CAPTURES "use a lambda that captures plain values")
+refuses(MISSING_VIEW "one view .auto. for each declared item")
+refuses(UNDECLARED_DATA "wrap each piece of data")
+refuses(WRITES_CONSTANT "constant data cannot be written")
+refuses(NARROW_IDENTITY "0.0 rather than 0")

@@ -1,0 +1,234 @@
+// Reductions against serial loops, and the same bits on every pool.
+#include "support.hpp"
+
+#include <array>
+#include <cmath>
+#include <complex>
+#include <functional>
+#include <limits>
+
+using namespace test;
+
+namespace {
+
+std::vector<os::range> awkward_ranges() {
+  constexpr os::index far = os::index{1} << 33;
+  std::vector<os::range> ranges{
+      {0, 0},           {7, 7},    {0, 1},    {-1, 1},       {5, 8},
+      {-70, -3},        {0, 255},  {1, 1025}, {-4099, 4100}, {far - 500, far + 501},
+      {-far, 33 - far}, {3, 40003}};
+  if (optimised) ranges.insert(ranges.end(), {{-77, 1 << 20}, {far + 1, far + 9000001}});
+  return ranges;
+}
+
+/// The documented order, written plainly.
+double documented_sum(os::range r) {
+  const auto floor2 = [](os::index n) {
+    return static_cast<os::index>(
+        std::bit_floor(static_cast<std::uint64_t>(std::max<os::index>(n, 1))));
+  };
+  const os::index tile = std::max(std::min<os::index>(floor2(r.size() / 32), 256),
+                                  std::min<os::index>(floor2(r.size() / 2048), 8192));
+  const std::function<double(os::index, os::index)> tree = [&](os::index first, os::index count) {
+    if (count > 1) return tree(first, count / 2) + tree(first + (count / 2), count / 2);
+    values<double> lanes(256);
+    values<double> columns(16);
+    for (os::index n = 0; n < tile; ++n)
+      if (r.contains((first * tile) + n)) lanes[n % 256] += rough((first * tile) + n);
+    for (os::index n = 0; n < 256; ++n) columns[n % 16] += lanes[n];
+    for (os::index half = 8; half > 0; half /= 2)
+      for (os::index n = 0; n < half; ++n) columns[n] += columns[n + half];
+    return columns[0];
+  };
+  double total = 0;
+  const os::index end = os::detail::ceil_div(r.end, tile);
+  for (os::index t = os::detail::floor_div(r.begin, tile); t < end && !r.empty();) {
+    os::index count = 1;
+    while (t % (2 * count) == 0 && t + (2 * count) <= end) count *= 2;
+    total += tree(t, count);
+    t += count;
+  }
+  return total;
+}
+
+/// Has no default constructor, and padding.
+struct bounds {
+  bounds(float low_, double high_, std::int16_t seen_) : low(low_), high(high_), seen(seen_) {}
+  float low;
+  double high;
+  std::int16_t seen;
+};
+
+} // namespace
+
+TEST_CASE("a sum has the documented bits on every pool, from no data, host data and arrays") {
+  const auto read = [](os::index i, auto x) { return x[i]; };
+  for (const os::range r : awkward_ranges()) {
+    values<double> x(r.size());
+    for (os::index i = r.begin; i < r.end; ++i) x[i - r.begin] = rough(i);
+    const double expected = documented_sum(r);
+    for (os::pool& pool : pools()) {
+      INFO(name(pool), r.begin, " to ", r.end);
+      const os::array<double> resident(pool, x);
+      CHECK(same_bits(os::sum(pool, r, [](os::index i) { return rough(i); }), expected));
+      CHECK(same_bits(os::sum(pool, r, os::in(x).from(r.begin), read), expected));
+      CHECK(same_bits(os::sum(pool, r, os::in(resident).from(r.begin), read), expected));
+    }
+  }
+}
+
+TEST_CASE("seeded ranges, weights and thread counts give the same bits") {
+  dice random(1);
+  const auto body = [](os::index i) { return static_cast<float>(rough(i)) * 3.0F + 0.1F; };
+  for (int trial = 0; trial < 12; ++trial) {
+    const os::index begin = random.roll(-100000, 100000);
+    const os::range r{begin,
+                      begin + random.roll(1, os::index{1} << random.roll(2, optimised ? 21 : 14))};
+    const std::string pattern =
+        "A=" + std::to_string(random.roll(0, 9)) + ",host@" + std::to_string(random.roll(1, 5)) +
+        "=" + std::to_string(random.roll(0, 9)) + ",B=" + std::to_string(random.roll(1, 9));
+    INFO(pattern, " ", r.begin, " to ", r.end);
+    os::pool pool(devices(pattern));
+    const float got = os::sum(pool, r, body);
+    CHECK(same_bits(got, os::sum(pools()[0], r, body)));
+    double exact = 0;
+    double size = 0;
+    for (os::index i = r.begin; i < r.end; ++i) {
+      exact += body(i);
+      size += std::abs(body(i));
+    }
+    CHECK(std::abs(got - exact) <= 1e-6 * size);
+  }
+}
+
+TEST_CASE("results of 1 to 512 bytes") {
+  const os::range r{-3, optimised ? 70001 : 3001};
+  const auto wide = [](os::index i) {
+    std::array<double, 64> v{};
+    for (std::size_t k = 0; k < v.size(); ++k) v.data()[k] = rough(i) * static_cast<double>(k);
+    return v;
+  };
+  const auto complex = [](os::index i) { return std::complex<double>(rough(i), 2 * rough(i)); };
+  const auto merge = [](bounds a, bounds b) {
+    return bounds(a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high,
+                  static_cast<std::int16_t>(a.seen ^ b.seen));
+  };
+  const auto one = [](os::index i) {
+    return bounds(static_cast<float>(rough(i)), rough(i), static_cast<std::int16_t>(mix(i)));
+  };
+  const bounds none(1e30F, -1e300, 0);
+  bounds all = none;
+  std::uint8_t bytes = 0;
+  os::index odd = 0;
+  for (os::index i = r.begin; i < r.end; ++i) {
+    all = merge(all, one(i));
+    bytes = static_cast<std::uint8_t>(bytes + mix(i));
+    odd += (mix(i) & 1U) != 0 ? 1 : 0;
+  }
+  const double plain = documented_sum(r);
+  const auto wide_on_host = os::sum(pools()[0], r, wide);
+  CHECK(wide_on_host[32] == 32 * plain);
+
+  for (os::pool& pool : pools()) {
+    INFO(name(pool));
+    CHECK(os::sum(pool, r, [](os::index i) { return static_cast<std::uint8_t>(mix(i)); }) == bytes);
+    CHECK(os::sum(pool, r, [](os::index i) { return (mix(i) & 1U) != 0; }) == odd);
+    CHECK((os::sum(pool, r, complex) == std::complex<double>(plain, 2 * plain)));
+    CHECK(same_bits(os::sum(pool, r, wide), wide_on_host));
+    const bounds got = os::reduce(pool, r, none, merge, one);
+    CHECK((got.low == all.low && got.high == all.high && got.seen == all.seen));
+    CHECK(os::reduce(pool, 0, none, merge, one).high == none.high);
+  }
+}
+
+TEST_CASE("a reduction may write, and takes the standard function objects") {
+  for (os::pool& pool : pools()) {
+    values<unsigned> flags(3000);
+    const unsigned any =
+        os::reduce(pool, flags.size(), 0U, std::bit_or{}, os::out(flags), [](os::index i, auto f) {
+          return f[i] = i % 1000 == 999 ? 2U << (i / 1000) : 0;
+        });
+    CHECK(any == 14);
+    CHECK(flags[1999] == 4);
+  }
+}
+
+TEST_CASE("counts past 2^32" * doctest::skip(!optimised)) {
+  constexpr os::index n = (os::index{1} << 32) + 12345;
+  os::pool pool(devices("A=9,host=1"));
+  const auto got = os::sum(pool, static_cast<std::uint64_t>(n),
+                           [](os::index i) { return static_cast<std::uint64_t>(i); });
+  CHECK(got == static_cast<std::uint64_t>(n) * static_cast<std::uint64_t>((n - 1) / 2));
+  CHECK(pool.last_report().items == n);
+}
+
+TEST_CASE("extremes: a NaN wins, ties go to the lowest index, and an empty range is at -1") {
+  const double inf = std::numeric_limits<double>::infinity();
+  const auto read = [](os::index i, auto x) { return x[i]; };
+  const os::range r{-2500, 2500};
+  for (os::pool& pool : pools()) {
+    INFO(name(pool));
+    values<double> x = whole_values(r.size());
+    const auto data = os::in(x).from(r.begin);
+    const auto at = [&](auto place) { return r.begin + (place - x.begin()); };
+    CHECK((os::min_loc(pool, r, data, read) ==
+           os::located<double>{-99, at(std::min_element(x.begin(), x.end()))}));
+    CHECK((os::max_loc(pool, r, data, read) ==
+           os::located<double>{99, at(std::max_element(x.begin(), x.end()))}));
+    CHECK((os::min_loc(pool, 0, data, read) == os::located<double>{inf, -1}));
+    CHECK(os::max(pool, os::range{4, 4}, data, read) == -inf);
+
+    x[4321] = x[1234] = std::nan("");
+    CHECK(os::min_loc(pool, r, data, read).at == r.begin + 1234);
+    CHECK(os::max_loc(pool, r, data, read).at == r.begin + 1234);
+    CHECK(std::isnan(os::min(pool, r, data, read)));
+    x[7] = inf;
+    x[4000] = -inf;
+    x[1234] = x[4321] = 0;
+    CHECK(same_bits(os::sum(pool, r, data, read), std::numeric_limits<double>::quiet_NaN()));
+
+    for (const double first : {0.0, -0.0, inf}) {
+      x.assign(x.size(), first == inf ? inf : -first);
+      x[0] = first;
+      CHECK(same_bits(os::min(pool, r, data, read), first));
+      CHECK(os::min_loc(pool, r, data, read).at == r.begin);
+    }
+    const auto small = [](os::index i) {
+      return static_cast<short>(-5 - ((i - 9) * (i - 9) % 1000));
+    };
+    CHECK(os::max(pool, r, small) == -5);
+    CHECK(os::min(pool, 12, small) == -86);
+  }
+}
+
+TEST_CASE("reductions over boxes") {
+  const auto value = [](os::index i, os::index j, os::index k) {
+    return rough((i * 1000003) + (j * 1009) + k);
+  };
+  std::vector<os::box<3>> boxes{{{0, 0, 0}, {5, 0, 3}},
+                                {{-3, 2, -1}, {4, 9, 12}},
+                                {{5, 0, 0}, {7, 3, 1500}},
+                                {{1, 4, 4}, {3001, 5, 7}}};
+  if (optimised)
+    boxes.insert(boxes.end(), {{{-9, 1, 1}, {160, 171, 190}}, {{1, 0, 0}, {300000, 5, 3}}});
+  for (const os::box<3>& b : boxes) {
+    long double exact = 0;
+    long double size = 0;
+    os::located<double, std::array<os::index, 3>> peak{-std::numeric_limits<double>::infinity(),
+                                                       {-1, -1, -1}};
+    for (os::index i = b.begin[0]; i < b.end[0]; ++i)
+      for (os::index j = b.begin[1]; j < b.end[1]; ++j)
+        for (os::index k = b.begin[2]; k < b.end[2]; ++k) {
+          exact += value(i, j, k);
+          size += std::abs(value(i, j, k));
+          if (value(i, j, k) > peak.value) peak = {value(i, j, k), {i, j, k}};
+        }
+    const double on_host = os::sum(pools()[0], b, value);
+    CHECK(std::abs(on_host - exact) <= 1e-15L * size);
+    for (os::pool& pool : pools()) {
+      INFO(name(pool), b.end[0]);
+      CHECK(same_bits(os::sum(pool, b, value), on_host));
+      CHECK((os::max_loc(pool, b, value) == peak));
+    }
+  }
+}

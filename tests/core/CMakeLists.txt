@@ -1,0 +1,1 @@
+ompsplit_host_test(core-tests SOURCES core_test.cpp SANITIZE)

@@ -1,0 +1,1 @@
+ompsplit_suite_sources(pool_test.cpp)
