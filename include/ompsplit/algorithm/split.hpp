@@ -65,9 +65,16 @@ private:
   int level_ = omp_get_level();
 };
 
+/// What callbacks returned, by their first rows, and how to combine it.
+template <std::move_constructible T, std::invocable<T, T> Combine>
+struct split_results {
+  Combine& combine;
+  std::vector<std::pair<index, T>> partials{};
+};
+
 /// `Key` tells callbacks apart, so that each has its own rates.
 template <class Key, executor Where, std::invocable<int, range> Callback, class... Argument>
-void hand_out(Where& where, const space& indices, Callback&& callback,
+void hand_out(Where& where, const space& indices, auto&& results, Callback&& callback,
               const Argument&... arguments) {
   static_assert(((call_option<Argument> ? 0 : 1) + ...) == 1,
                 "ompsplit: split takes no data declarations; map the data in the callback");
@@ -77,7 +84,7 @@ void hand_out(Where& where, const space& indices, Callback&& callback,
   };
   (take(arguments), ...);
   split_job<std::remove_reference_t<Callback>> code(&key_of<Key>, callback);
-  runner<std::remove_const_t<Where>>::run(where, what, code);
+  runner<std::remove_const_t<Where>>::run(where, what, code, results);
 }
 
 } // namespace detail
@@ -88,23 +95,25 @@ template <detail::executor Where, detail::index_space Indices, class... Argument
   requires(sizeof...(Argument) > 0)
 void split(Where&& where, const Indices& indices, Argument&&... arguments) {
   auto& callback = detail::last_of(arguments...);
-  detail::hand_out<decltype(callback)>(where, detail::to_space(indices), callback, arguments...);
+  detail::hand_out<decltype(callback)>(where, detail::to_space(indices), detail::no_result{},
+                                       callback, arguments...);
 }
 
 /// The same, and combines what the callbacks return from `identity` on, in index order.
-template <detail::index_space Indices, std::move_constructible T, std::invocable<T, T> Combine,
-          class... Argument>
+template <detail::executor Where, detail::index_space Indices, std::move_constructible T,
+          std::invocable<T, T> Combine, class... Argument>
   requires(sizeof...(Argument) > 0)
-[[nodiscard]] T split_reduce(const pool& where, const Indices& indices, T identity, Combine combine,
+[[nodiscard]] T split_reduce(Where&& where, const Indices& indices, T identity, Combine combine,
                              Argument&&... arguments) {
   auto& callback = detail::last_of(arguments...);
   static_assert(detail::keeps_value<std::invoke_result_t<decltype(callback), int, range>, T>,
                 "ompsplit: the identity's type cannot hold what the callback returns; give it that "
                 "type, as in 0.0 rather than 0");
-  std::vector<std::pair<index, T>> partials;
+  detail::split_results<T, Combine> results{combine};
+  auto& partials = results.partials;
   std::mutex adding;
   detail::hand_out<decltype(callback)>(
-      where, detail::to_space(indices),
+      where, detail::to_space(indices), results,
       [&](int device, range rows) {
         auto partial = static_cast<T>(callback(device, rows));
         const std::scoped_lock lock(adding);

@@ -39,6 +39,7 @@ public:
   const std::size_t element_size;
   const index size;
   bool ascending = false; ///< checked as offsets, and not written since
+  range_set outdated;     ///< elements that another MPI rank has written since this one did
 
   OMPSPLIT_COLD array_state(const std::shared_ptr<pool_state>& owner, std::size_t element,
                             index count)
@@ -115,6 +116,7 @@ public:
     writer.current.insert(elements);
     for (mirror& copy : mirrors_)
       if (&copy != &writer) copy.current.erase(elements);
+    outdated.erase(elements);
     ascending = false;
   }
 

@@ -16,8 +16,8 @@ struct runner;
 
 template <>
 struct runner<pool> {
-  /// Runs this process's rows of a call.
-  static void run(const pool& devices, const call& what, job& code) {
+  /// Runs this process's rows of a call. `partials` are split_reduce's, for a cluster to exchange.
+  static void run(const pool& devices, const call& what, job& code, auto&... /*partials*/) {
     execute(*devices.state(), what, code);
   }
 

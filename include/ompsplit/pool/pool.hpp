@@ -10,6 +10,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace ompsplit {
 
@@ -66,11 +67,13 @@ public:
   }
 
   /// For the library's own use.
+  OMPSPLIT_COLD explicit pool(const std::vector<detail::choice>& chosen)
+      : state_(std::make_shared<detail::pool_state>(chosen)) {}
   [[nodiscard]] const std::shared_ptr<detail::pool_state>& state() const { return state_; }
 
 private:
   OMPSPLIT_COLD pool(std::string_view selector, const char* source)
-      : state_(std::make_shared<detail::pool_state>(selector, source)) {}
+      : pool(detail::selector(this_machine(), selector, source).choose()) {}
 
   std::shared_ptr<detail::pool_state> state_;
 };

@@ -50,6 +50,7 @@ struct pool_state {
   std::vector<lane> lanes;
   std::vector<lane_info> listing;
   bool fixed_weights = false;
+  int most_threads = 1 << 30; ///< lower where MPI ranks share cores
   trace_file* trace = nullptr;
 
   std::mutex turn; ///< held for a whole call
@@ -63,9 +64,8 @@ struct pool_state {
   index last_items = 0;
   double last_seconds = 0;
 
-  OMPSPLIT_COLD pool_state(std::string_view text, const char* source) {
+  OMPSPLIT_COLD explicit pool_state(const std::vector<choice>& chosen) {
     const machine& here = this_machine();
-    const std::vector<choice> chosen = selector(here, text, source).choose();
     warn_unused_once();
     trace = trace_file::from_environment();
     lanes.resize(chosen.size());
@@ -114,7 +114,7 @@ struct pool_state {
       chosen += one.threads;
       devices += one.is_host() ? 0 : 1;
     }
-    return chosen != 0 ? chosen + devices : omp_get_max_threads();
+    return chosen != 0 ? chosen + devices : lesser(omp_get_max_threads(), most_threads);
   }
 
 private:
