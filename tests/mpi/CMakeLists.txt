@@ -1,0 +1,12 @@
+include(launch.cmake)
+if(NOT MPI_FOUND)
+  message(STATUS "The MPI tests are left out: MPI was not found.")
+  return()
+endif()
+
+ompsplit_program(ompsplit-tests-mpi SOURCES mpi_test.cpp LEVEL O1)
+target_include_directories(ompsplit-tests-mpi PRIVATE ..)
+target_link_libraries(ompsplit-tests-mpi PRIVATE doctest::doctest MPI::MPI_CXX)
+foreach(ranks RANGE 1 4)
+  ompsplit_mpi_test(mpi-${ranks} ${ranks} ompsplit-tests-mpi)
+endforeach()
