@@ -24,7 +24,8 @@ inline std::string before_init;
 
 /// Uneven weights; rank 2 gets nothing.
 inline cluster uneven(const char* pattern = "A=2,host@2=1") {
-  return {MPI_COMM_WORLD, test::devices(pattern), std::array{3.0, 1.0, 0.0, 2.5}.at(static_cast<std::size_t>(me % 4))};
+  return {MPI_COMM_WORLD, test::devices(pattern),
+          std::array{3.0, 1.0, 0.0, 2.5}.at(static_cast<std::size_t>(me % 4))};
 }
 inline cluster even() { return {MPI_COMM_WORLD, "host@1"}; }
 inline const os::pool& alone() {

@@ -11,7 +11,7 @@ TEST_CASE("a cluster needs MPI, a communicator, devices and sound weights") {
                 cluster(MPI_COMM_WORLD, last ? "gfx1" : "host"));
   CHECK_REFUSED(usage_error, on_last("a rank's weight"), cluster(MPI_COMM_WORLD, last ? -1 : 1));
   CHECK_REFUSED(usage_error, "every rank is zero", cluster(MPI_COMM_WORLD, "host", 0));
-  CHECK_REFUSED(usage_error, "no rank 9", even().share(10, 9));
+  CHECK_REFUSED(usage_error, "there is no rank", even().share(10, ranks));
   if (ranks > 1)
     CHECK_REFUSED(usage_error, "on every rank or on none",
                   cluster(MPI_COMM_WORLD, "host", last ? std::optional(1.0) : std::nullopt));

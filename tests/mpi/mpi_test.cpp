@@ -86,6 +86,31 @@ TEST_CASE("cuts suit every reduction that a share promises") {
   CHECK(unsuited == 0);
 }
 
+TEST_CASE("a thousand simulated ranks are balanced, and their nodes fit in the record") {
+  namespace detail = os::detail;
+  const detail::space all{.rows = {0, 1'000'000'000}};
+  const detail::tiling cut = detail::tiling::for_fold(all);
+  const detail::rank_cuts cuts(all, std::vector(1000, 1.0));
+  const detail::sum_rule<double> rule;
+  const auto tree_of = [&](os::range rows) {
+    detail::combine_tree<detail::sum_rule<double>> tree;
+    const os::range tiles = cut.tiles_of(rows);
+    for (os::index t = tiles.begin; t < tiles.end; ++t) tree.push(rule, {t, 1, test::rough(t)});
+    return tree;
+  };
+  auto merged = tree_of({});
+  os::index largest = 0;
+  std::size_t nodes = 0;
+  for (int rank = 999; rank >= 0; --rank) {
+    largest = std::max(largest, cuts.part(all.rows, rank).size());
+    merged.merge(rule, tree_of(cuts.part(all.rows, rank)).nodes());
+    nodes = std::max(nodes, merged.nodes().size());
+  }
+  CHECK(same_bits(merged.total(rule), tree_of(all.rows).total(rule)));
+  CHECK(largest < 1'008'000);
+  CHECK(nodes * sizeof(detail::tree_node<double>) < detail::channel::record_size / 2);
+}
+
 TEST_CASE("boxes follow the share of their rows or of a box") {
   const os::index ny = 301, nx = 130;
   const os::box grid{{0, 0}, {ny, nx}}, column{{0, 5}, {ny, 6}};
@@ -187,7 +212,7 @@ TEST_CASE("a large result travels with bins") {
   const auto body = [](os::index i, auto bins) {
     bins.add(i % 3, 1);
     std::array<double, 16> parts{};
-    parts.data()[i % 16] = test::rough(i);
+    parts[static_cast<std::size_t>(i % 16)] = test::rough(i);
     return parts;
   };
   values<int> bins(3);

@@ -56,17 +56,17 @@ public:
   /// Divides the devices that OMPSPLIT_DEVICES selects, or else every GPU and the host. A `weight`,
   /// given on every rank, stands in for the rank's measured speed.
   template <std::derived_from<detail::race_body> Body = detail::race_in_this_file>
-  explicit cluster(MPI_Comm ranks, std::optional<double> weight = {})
+  explicit cluster(MPI_Comm communicator, std::optional<double> weight = {})
       : state_(std::make_shared<detail::cluster_state>(
-            ranks, detail::environment("OMPSPLIT_DEVICES"), "OMPSPLIT_DEVICES", weight,
+            communicator, detail::environment("OMPSPLIT_DEVICES"), "OMPSPLIT_DEVICES", weight,
             detail::run_lap<Body>)) {}
 
   /// The same for a selector, which may differ from rank to rank.
   template <std::derived_from<detail::race_body> Body = detail::race_in_this_file>
-  cluster(MPI_Comm ranks, std::convertible_to<std::string_view> auto const& selector,
+  cluster(MPI_Comm communicator, std::convertible_to<std::string_view> auto const& selector,
           std::optional<double> weight = {})
-      : state_(std::make_shared<detail::cluster_state>(ranks, selector, "the selector", weight,
-                                                       detail::run_lap<Body>)) {}
+      : state_(std::make_shared<detail::cluster_state>(communicator, selector, "the selector",
+                                                       weight, detail::run_lap<Body>)) {}
 
   // With no move operations, a cluster is never left empty.
   cluster(const cluster&) = default;

@@ -143,11 +143,10 @@ private:
 
   /// Writes the message of the exception being handled, and returns its kind.
   OMPSPLIT_COLD static fault describe(std::byte* record, const char* place, int rank) {
-    const auto note = [&](fault kind, std::string_view text) {
+    const auto note = [&](fault kind, const char* text) {
       constexpr std::string_view prefix = "ompsplit: ";
-      if (text.starts_with(prefix)) text.remove_prefix(prefix.size());
-      std::snprintf(message_in(record), room, "ompsplit: %s %d: %.*s", place, rank,
-                    static_cast<int>(lesser(text.size(), room)), text.data());
+      if (std::string_view(text).starts_with(prefix)) text += prefix.size();
+      std::snprintf(message_in(record), room, "ompsplit: %s %d: %s", place, rank, text);
       return kind;
     };
     try {

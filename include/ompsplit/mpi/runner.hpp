@@ -21,7 +21,7 @@ namespace ompsplit::detail {
 /// Sends a tree as its node count and its nodes. `own()` gives this rank's tree.
 template <reducer R, std::invocable Own>
 class tree_list final : public node_list {
-  using node = typename combine_tree<R>::node;
+  using node = combine_tree<R>::node;
 
 public:
   combine_tree<R> merged; ///< of all ranks, after the call
@@ -99,8 +99,7 @@ struct runner<mpi::cluster> {
   }
 
   template <reducer R, std::derived_from<job> Job>
-  static typename R::value_type reduce(const mpi::cluster& all, const call& what, Job& code,
-                                       const R& rule) {
+  static R::value_type reduce(const mpi::cluster& all, const call& what, Job& code, const R& rule) {
     return merge(all, what, code, rule, [&]() -> auto& { return code.tree(); }).total(rule);
   }
 

@@ -49,10 +49,14 @@ OMPSPLIT_COLD inline double race(channel& ranks, const pool& devices, race_lap l
     lap(devices, items);
     return now() - start;
   };
-  // A size's first call pays for checks and for the scheduler's learning, so it is not timed.
+  // A size's first call pays for checks and for the scheduler's learning, so it gets a second.
   on_all_ranks(ranks, [&] {
-    for (lap(devices, items); timed_lap() < 2e-3 || timed_lap() < 2e-3; lap(devices, items))
+    for (int long_laps = 0; long_laps < 2;) {
+      ++long_laps;
+      if (timed_lap() >= 8e-3) continue; // well above the time slice of a shared GPU
+      long_laps = 0;
       items *= 4;
+    }
   });
   double speed = 0;
   on_all_ranks(ranks, [&] {
