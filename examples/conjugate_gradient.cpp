@@ -7,7 +7,7 @@
 
 namespace os = ompsplit;
 
-constexpr int side = 200, n = side * side;
+constexpr int side = 200, unknowns = side * side;
 
 double solution(os::index i) { return static_cast<double>(i % 17) / 16; }
 
@@ -15,10 +15,10 @@ int main() try {
   // The five-point Laplacian, and the right-hand side for a known solution.
   std::vector<int> host_starts{0}, host_columns;
   std::vector<double> host_values, rhs;
-  for (int i = 0; i < n; ++i) {
+  for (int i = 0; i < unknowns; ++i) {
     rhs.push_back(0);
     for (const int j : {i - side, i - 1, i, i + 1, i + side}) {
-      if (j < 0 || j >= n || (j / side != i / side && j % side != i % side)) continue;
+      if (j < 0 || j >= unknowns || (j / side != i / side && j % side != i % side)) continue;
       host_columns.push_back(j);
       host_values.push_back(j == i ? 4 : -1);
       rhs.back() += host_values.back() * solution(j);
@@ -29,18 +29,20 @@ int main() try {
   os::pool pool;
   const os::array<int> starts(pool, host_starts), columns(pool, host_columns);
   const os::array<double> values(pool, host_values);
-  os::array<double> guess(pool, n), residual(pool, rhs), direction(pool, n), product(pool, n);
+  os::array<double> guess(pool, unknowns), residual(pool, rhs), direction(pool, unknowns),
+      product(pool, unknowns);
 
-  double rr = os::sum(pool, n, os::in(residual), [](os::index i, auto r) { return r[i] * r[i]; });
+  double rr =
+      os::sum(pool, unknowns, os::in(residual), [](os::index i, auto r) { return r[i] * r[i]; });
   const double goal = 1e-20 * rr;
   int iterations = 0;
-  for (double beta = 0; rr > goal && iterations < n; ++iterations) {
-    os::for_each(pool, n, os::in(residual), os::inout(direction),
+  for (double beta = 0; rr > goal && iterations < unknowns; ++iterations) {
+    os::for_each(pool, unknowns, os::in(residual), os::inout(direction),
                  [beta](os::index i, auto r, auto p) { p[i] = r[i] + beta * p[i]; });
 
     // q = A p, and p . q in the same pass. A row's end is the next row's start: a halo of one.
     const double pq =
-        os::sum(pool, n, os::in(starts).halo(0, 1), os::in(columns, values).segments(starts),
+        os::sum(pool, unknowns, os::in(starts).halo(0, 1), os::in(columns, values).segments(starts),
                 os::whole(direction), os::out(product),
                 [](os::index i, auto start, auto column, auto value, auto p, auto q) {
                   double row = 0;
@@ -50,7 +52,7 @@ int main() try {
                 });
 
     const double before = rr;
-    rr = os::sum(pool, n, os::in(direction, product), os::inout(guess, residual),
+    rr = os::sum(pool, unknowns, os::in(direction, product), os::inout(guess, residual),
                  os::label("update"), [a = rr / pq](os::index i, auto p, auto q, auto x, auto r) {
                    x[i] += a * p[i];
                    r[i] -= a * q[i];
@@ -60,9 +62,10 @@ int main() try {
   }
   std::cout << pool.last_report();
 
-  const double error = os::max(pool, n, os::in(guess),
+  const double error = os::max(pool, unknowns, os::in(guess),
                                [](os::index i, auto x) { return std::abs(x[i] - solution(i)); });
-  std::cout << n << " unknowns, " << iterations << " iterations, largest error " << error << '\n';
+  std::cout << unknowns << " unknowns, " << iterations << " iterations, largest error " << error
+            << '\n';
   return error < 1e-6 ? 0 : 1;
 } catch (const std::exception& failure) {
   std::cerr << failure.what() << '\n';

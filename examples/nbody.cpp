@@ -9,8 +9,8 @@
 
 namespace os = ompsplit;
 
-constexpr int n = 2048, steps = 20;
-constexpr double mass = 1.0 / n, dt = 0.01, softening = 0.01;
+constexpr int stars = 2048, steps = 20;
+constexpr double mass = 1.0 / stars, dt = 0.01, softening = 0.01;
 
 struct vec {
   double x, y, z;
@@ -24,21 +24,23 @@ double inverse_length(vec a) { return 1 / std::sqrt(square(a) + softening); }
 int main() try {
   std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): the same cloud on every run
   std::normal_distribution<double> normal(0, 0.5);
-  std::vector<vec> cloud(n);
+  std::vector<vec> cloud(stars);
   for (vec& star : cloud) star = {normal(random), normal(random), normal(random)};
 
   os::pool pool;
-  os::array<vec> position(pool, cloud), velocity(pool, n);
+  os::array<vec> position(pool, cloud), velocity(pool, stars);
 
   const auto energies = [&] {
-    return os::sum(pool, n, os::whole(position), os::in(velocity), [](os::index i, auto x, auto v) {
-      double potential = 0;
-      for (os::index j = 0; j < i; ++j) potential -= mass * mass * inverse_length(x[j] - x[i]);
-      return std::array{mass * square(v[i]) / 2, potential};
-    });
+    return os::sum(pool, stars, os::whole(position), os::in(velocity),
+                   [](os::index i, auto x, auto v) {
+                     double potential = 0;
+                     for (os::index j = 0; j < i; ++j)
+                       potential -= mass * mass * inverse_length(x[j] - x[i]);
+                     return std::array{mass * square(v[i]) / 2, potential};
+                   });
   };
   const auto drift = [&] {
-    os::for_each(pool, n, os::inout(position), os::in(velocity),
+    os::for_each(pool, stars, os::inout(position), os::in(velocity),
                  [](os::index i, auto x, auto v) { x[i] = x[i] + dt / 2 * v[i]; });
   };
 
@@ -46,10 +48,10 @@ int main() try {
   for (int step = 1; step <= steps; ++step) {
     drift();
     // Every device reads all positions. Those that other devices moved arrive by themselves.
-    os::for_each(pool, n, os::whole(position), os::inout(velocity), os::label("forces"),
+    os::for_each(pool, stars, os::whole(position), os::inout(velocity), os::label("forces"),
                  [](os::index i, auto x, auto v) {
                    vec pull{};
-                   for (os::index j = 0; j < n; ++j) {
+                   for (os::index j = 0; j < stars; ++j) {
                      const vec d = x[j] - x[i];
                      const double s = inverse_length(d);
                      pull = pull + s * s * s * d;
