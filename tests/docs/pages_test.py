@@ -30,7 +30,8 @@ class Manual(unittest.TestCase):
     def test_the_readme_lists_every_page_and_example(self) -> None:
         readme = ROOT / "README.md"
         listed = {readme} | {file for file, _ in links(readme)}
-        self.assertEqual({*PAGES, *ROOT.glob("examples/*.cpp")} - listed, set())
+        examples = set(ROOT.glob("examples/*.cpp")) - set(ROOT.glob("examples/mpi_*"))  # mpi.md has those.
+        self.assertEqual({*PAGES, *examples} - listed, set())
 
     def test_the_reference_lists_every_variable(self) -> None:
         read = {name for header in ROOT.glob("include/**/*.hpp")
