@@ -7,9 +7,10 @@ include("${CMAKE_CURRENT_LIST_DIR}/ompsplit-clang.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/ompsplit-gcc.cmake")
 
 # ompsplit_offload(<target> [ARCHS <arch>...] [FP_CONTRACT] [GFX803_CODE_OBJECT_V4]
-#                  [GFX906_LIMIT_UNROLL] [GFX906_MAX_ILP])
+#                  [GFX906_LIMIT_UNROLL] [GFX906_MAX_ILP] [UNOPTIMIZED_KERNELS])
 function(ompsplit_offload target)
-  set(switches FP_CONTRACT GFX803_CODE_OBJECT_V4 GFX906_LIMIT_UNROLL GFX906_MAX_ILP)
+  set(switches FP_CONTRACT GFX803_CODE_OBJECT_V4 GFX906_LIMIT_UNROLL GFX906_MAX_ILP
+               UNOPTIMIZED_KERNELS)
   cmake_parse_arguments(PARSE_ARGV 1 arg "${switches}" "" ARCHS)
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     list(JOIN switches ", " switches)
@@ -51,6 +52,14 @@ function(ompsplit_offload target)
     # GCC's table of kernels is not position independent.
     target_link_options(${target} ${link_scope}
                         "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>")
+  elseif(NOT CMAKE_CXX_FLAGS MATCHES "-O([1-9gsz]|fast)")
+    # Unoptimised GPU code keeps its locals on the device heap: very slow on NVIDIA, fatal on AMD.
+    set(debug "$<AND:$<COMPILE_LANGUAGE:CXX>,$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>>")
+    foreach(image IN LISTS images)
+      if(image MATCHES "^gfx" OR (image MATCHES "^sm_" AND NOT arg_UNOPTIMIZED_KERNELS))
+        target_compile_options(${target} ${compile_scope} "$<${debug}:SHELL:-Xarch_${image} -O3>")
+      endif()
+    endforeach()
   endif()
   set_property(TARGET ${target} PROPERTY OMPSPLIT_IMAGES "${images}")
 endfunction()

@@ -53,7 +53,7 @@ function(ompsplit_program name)
     ompsplit_sanitize(${name} ${arg_SANITIZE})
   endif()
   ompsplit_buildable(archs ${arg_ARCHS})
-  ompsplit_offload(${name} ARCHS ${archs})
+  ompsplit_offload(${name} ARCHS ${archs} UNOPTIMIZED_KERNELS) # LEVEL decides.
 endfunction()
 
 function(ompsplit_sanitize target sanitizers)
@@ -77,7 +77,7 @@ ompsplit_buildable(archs ${OMPSPLIT_ARCHS})
 if(gpus)
   set(ompsplit_stand_ins "")
 elseif("virtual" IN_LIST archs)
-  set(ompsplit_stand_ins virtual:0,virtual:1,host)
+  set(ompsplit_stand_ins virtual:0,virtual:1,host@2) # Else two cores leave the host no thread.
 else()
   set(ompsplit_stand_ins host)
 endif()

@@ -78,11 +78,9 @@ inline table problem_table(std::string_view lines) {
 }
 
 /// The identifiers in a mangled name, for those that libstdc++ cannot demangle: it predates
-/// constrained templates. For the library's own kernels, only those that name the user's body.
+/// constrained templates.
 inline std::string identifiers_in(std::string_view name) {
-  constexpr std::string_view body_mark = "9kernel_of", digits = "0123456789";
-  if (const std::size_t body = name.find(body_mark); body != std::string_view::npos)
-    name = name.substr(0, name.find("St16integer_sequence", body)).substr(body + body_mark.size());
+  constexpr std::string_view digits = "0123456789";
   const auto digit_at = [&](std::size_t k) {
     return k < name.size() && digits.find(name[k]) != std::string_view::npos;
   };
@@ -115,7 +113,16 @@ inline std::string readable_name(const std::string& symbol) {
   for (int underscores = 0; underscores < 6; ++underscores) ompsplit::detail::take_until(rest, '_');
   std::string function(rest);
   if (rest.starts_with("_Z")) {
-    if (ompsplit::detail::has_text(rest, "9kernel_of")) return identifiers_in(rest);
+    // The library's own kernels spell out where their body was written (see kernel/name.hpp).
+    if (const std::size_t mark = rest.find("10written_atIJ"); mark != std::string_view::npos) {
+      std::string label;
+      for (rest.remove_prefix(mark + 14); rest.starts_with("Lc");
+           ompsplit::detail::take_until(rest, 'E'))
+        label += rest.starts_with("Lcn")
+                     ? static_cast<char>(256 - ompsplit::detail::leading_number(rest.substr(3)))
+                     : static_cast<char>(ompsplit::detail::leading_number(rest.substr(2)));
+      return label;
+    }
     char* plain = abi::__cxa_demangle(function.c_str(), nullptr, nullptr, nullptr);
     function = plain != nullptr ? plain : identifiers_in(rest);
     std::free(plain);

@@ -36,6 +36,10 @@ struct solver {
     os::for_each(pool, 3, os::out(span), [](os::index i, auto v) { v[i] = 0; });
 #elif defined(NARROW_IDENTITY)
     return os::reduce(pool, 3, 0, std::plus{}, [](os::index) { return 0.5; });
+#elif defined(WRITES_TEMPORARY)
+    os::for_each(pool, 3, os::out(std::vector<double>(3)), [](os::index i, auto v) { v[i] = 0; });
+#elif defined(MISSING_ROWS)
+    return os::sum(pool, 3, os::in(x), [](os::index i, auto v) { return v(i, 0); });
 #else
     return os::sum(pool, 3, os::in(x),
                    [scale = scale](os::index i, auto v) { return scale * v[i]; });

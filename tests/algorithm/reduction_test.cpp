@@ -27,8 +27,9 @@ double documented_sum(os::range r) {
     return static_cast<os::index>(
         std::bit_floor(static_cast<std::uint64_t>(std::max<os::index>(n, 1))));
   };
-  const os::index tile = std::max(std::min<os::index>(floor2(r.size() / 32), 256),
-                                  std::min<os::index>(floor2(r.size() / 2048), 8192));
+  const os::index tile = std::max({std::min<os::index>(floor2(r.size() / 32), 256),
+                                   std::min<os::index>(floor2(r.size() / 1024), 1024),
+                                   std::min<os::index>(floor2(r.size() / 8192), 32768)});
   const std::function<double(os::index, os::index)> tree = [&](os::index first, os::index count) {
     if (count > 1) return tree(first, count / 2) + tree(first + (count / 2), count / 2);
     values<double> lanes(256);
@@ -118,11 +119,11 @@ TEST_CASE("results of 1 to 512 bytes") {
   };
   const bounds none(1e30F, -1e300, 0);
   bounds all = none;
-  std::uint8_t bytes = 0;
+  std::uint64_t bytes = 0;
   os::index odd = 0;
   for (os::index i = r.begin; i < r.end; ++i) {
     all = merge(all, one(i));
-    bytes = static_cast<std::uint8_t>(bytes + mix(i));
+    bytes += mix(i) & 255U;
     odd += (mix(i) & 1U) != 0 ? 1 : 0;
   }
   const double plain = documented_sum(r);
@@ -131,7 +132,10 @@ TEST_CASE("results of 1 to 512 bytes") {
 
   for (os::pool& pool : pools()) {
     INFO(name(pool));
-    CHECK(os::sum(pool, r, [](os::index i) { return static_cast<std::uint8_t>(mix(i)); }) == bytes);
+    const auto byte = [](os::index i) { return static_cast<std::uint8_t>(mix(i)); };
+    CHECK(os::sum(pool, r, byte) == bytes);
+    CHECK(os::reduce(pool, r, std::uint8_t{0}, std::plus{}, byte) == bytes % 256);
+    CHECK_REFUSED(usage_error, "identity", os::reduce(pool, r, std::uint8_t{5}, std::plus{}, byte));
     CHECK(os::sum(pool, r, [](os::index i) { return (mix(i) & 1U) != 0; }) == odd);
     CHECK((os::sum(pool, r, complex) == std::complex<double>(plain, 2 * plain)));
     CHECK(same_bits(os::sum(pool, r, wide), wide_on_host));

@@ -133,6 +133,49 @@ TEST_CASE("the first call checks a sample of accesses, even on one device") {
   }
 }
 
+TEST_CASE("races between indices are refused, even on a grid of zeros") {
+  const os::pool pool("host@1");
+  values<double> grid(40 * 30);
+  values<double> sums(40);
+  const os::box inner{{1, 1}, {39, 29}};
+  const auto run = [&](int mistake) {
+    os::for_each(pool, inner, os::inout(grid).rows(30).halo(1), os::inout(sums),
+                 [mistake](os::index i, os::index j, auto u, auto y) {
+                   double* const row = &u(i, 1); // an address alone is no access
+                   row[j - 1] = mistake == 1 ? u(i - 1, j) / 2 : 0;
+                   if (mistake == 2) u(i, j) = u(i, j - 1) / 2;
+                   if (mistake == 3 || j == 1) y[i] += 1;
+                   if (mistake == 4) *y.data() = 0;
+                 });
+  };
+  for (const int mistake : {1, 2, 3})
+    CHECK_REFUSED(access_error, "writes in the same call", run(mistake));
+  CHECK_REFUSED(access_error, "need whole(...)", run(4));
+  run(0);
+  CHECK(sums[5] == 1);
+}
+
+TEST_CASE("out neither reads old values into a result, nor loses a member that is not written") {
+  struct padded {
+    double x;
+    int id;
+  };
+  for (const os::pool& pool : pools()) {
+    values<double> y(1000);
+    CHECK_REFUSED(access_error, "uses the old value",
+                  os::sum(pool, 1000, os::out(y), [](os::index i, auto v) {
+                    const double old = v[i];
+                    v[i] = 1;
+                    return old;
+                  }));
+    values<padded> cells(1000, {0, 7});
+    const values<double> x = whole_values(1000);
+    os::for_each(pool, 1000, os::out(cells), os::in(x).halo(1).periodic(),
+                 [](os::index i, auto c, os::view<const double> v) { c[i].x = v[(i + 1) % 1000]; });
+    CHECK((cells[3].id == 7 && cells[3].x == x[4] && cells[999].x == x[0]));
+  }
+}
+
 TEST_CASE("OMPSPLIT_CHECK=all checks every access of every call") {
   const variable all("OMPSPLIT_CHECK", " All ");
   os::pool pool(devices("A=1,host=1"));

@@ -11,10 +11,9 @@ class Registers(unittest.TestCase):
         result = run("ompsplit-info", "--json", "--kernels", images("basic"))
         kernels = json.loads(result.stdout)["kernels"]
         for arch in "gfx803", "gfx906":
-            for name in "basic_sum", "basic_dot", "basic_triad":
-                with self.subTest(arch=arch, name=name):
-                    found = [k for k in kernels if k["arch"] == arch and name in k["name"].split()]
-                    self.assertTrue(found)
-                    for kernel in found:
-                        self.assertEqual(kernel["spills"], 0)
-                        self.assertLessEqual(kernel["registers"], 48)
+            found = [k for k in kernels if k["arch"] == arch and "basic_kernels.cpp:" in k["name"]]
+            self.assertEqual(len(found), 3)
+            for kernel in found:
+                with self.subTest(arch=arch, name=kernel["name"]):
+                    self.assertEqual(kernel["spills"], 0)
+                    self.assertLessEqual(kernel["registers"], 48)

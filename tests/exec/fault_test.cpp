@@ -175,7 +175,8 @@ TEST_CASE("100,000 mixed calls leave memory flat" * doctest::skip(!optimised)) {
   }
   CHECK(runtime::device_bytes() <= settled[0] + 8192);
   CHECK(runtime::pinned_bytes() <= settled[1] + 8192);
-  CHECK(mallinfo2().uordblks <= settled[2] + 65536);
+  // Threads' caches of freed blocks count as in use. The smallest leak per call would be 2.5 MB.
+  CHECK(mallinfo2().uordblks <= settled[2] + 262144);
 }
 
 TEST_CASE("the self-check passes, and names each injected fault") {

@@ -106,9 +106,10 @@ TEST_CASE("the report says who did how much, and why a device got nothing") {
   const os::report last = pool.last_report();
   CHECK((last.label == "step \"1\"" && last.items == 4096 && last.seconds > 0));
   CHECK((last.lanes[0].share == 0.75 && last.lanes[2].items == 1024 && last.lanes[2].workers == 2));
-  CHECK((last.lanes[0].items_per_second() > 0 && last.lanes[0].reason.empty()));
+  CHECK(last.lanes[0].items_per_second() > 0);
+  CHECK((last.lanes[0].reason.empty() || (!optimised && has_gpu())));
   CHECK(last.lanes[0].bytes_moved == (has_device() ? 3 * 3072 * sizeof(double) : 0));
-  CHECK(last.lanes[1].reason == "its weight is 0");
+  CHECK_HAS(last.lanes[1].reason, "its weight is 0");
   std::ostringstream table;
   table << last;
   CHECK_HAS(table.str(), "step \"1\": 4096 items in ");

@@ -29,11 +29,15 @@ struct user_rule {
   }
 };
 
-/// Converting to the identity's type must not drop a fraction or precision, as it would for
+/// Converting to the identity's type must not drop a fraction or high bits, as it would for
 /// `reduce(pool, n, 0, ...)` over doubles.
 template <class From, class To>
-concept keeps_value = !std::is_floating_point_v<From> || !std::is_arithmetic_v<To> ||
-                      (std::is_floating_point_v<To> && sizeof(To) >= sizeof(From));
+concept keeps_value =
+    !std::is_arithmetic_v<From> || !std::is_arithmetic_v<To> ||
+    (std::is_floating_point_v<From>
+         ? std::is_floating_point_v<To> && sizeof(To) >= sizeof(From)
+         // Arithmetic on narrow integers gives an `int`.
+         : std::is_floating_point_v<To> || sizeof(From) <= greater(sizeof(To), sizeof(int)));
 
 } // namespace detail
 
@@ -54,8 +58,12 @@ template <detail::executor Where, detail::index_space Indices, class T, class Co
       std::convertible_to<value, T> && detail::keeps_value<value, T>,
       "ompsplit: the identity's type cannot hold what the body returns; give it that type, "
       "as in 0.0 rather than 0");
-  return detail::invoke(where, indices, detail::user_rule<T, Combine>{identity, combine},
-                        arguments...);
+  const detail::user_rule<T, Combine> rule{identity, combine};
+  if (detail::hash_of(rule.combine(identity, identity)) != detail::hash_of(identity))
+    throw usage_error(
+        "ompsplit: the identity of reduce is used many times, so combining it with itself must "
+        "give it back; combine a starting value with the result afterwards");
+  return detail::invoke(where, indices, rule, arguments...);
 }
 
 } // namespace ompsplit

@@ -29,6 +29,12 @@ template <class T>
 concept summable = std::is_arithmetic_v<typename numbers_in<T>::type> &&
                    !std::is_same_v<typename numbers_in<T>::type, bool>;
 
+template <class T>
+using total_of = std::conditional_t<
+    std::is_integral_v<T> &&
+        (std::numeric_limits<std::conditional_t<std::is_integral_v<T>, T, int>>::digits < 63),
+    std::conditional_t<std::is_unsigned_v<T> && !std::is_same_v<T, bool>, std::uint64_t, index>, T>;
+
 template <summable T>
 struct sum_rule {
   using value_type = T;
@@ -68,11 +74,11 @@ struct sum_rule {
 
 } // namespace detail
 
-/// The sum of the body's values, in their own type. A body that returns `bool` gives a count.
+/// The sum of the body's values. Integers are added in 64 bits, and `bool` gives a count.
 template <detail::executor Where, detail::index_space Indices, class... Argument>
 [[nodiscard]] auto sum(Where&& where, const Indices& indices, const Argument&... arguments) {
   using value = typename detail::signature<Indices, Argument...>::result;
-  using total = std::conditional_t<std::is_same_v<value, bool>, index, value>;
+  using total = detail::total_of<value>;
   static_assert(
       detail::summable<total>,
       "ompsplit: sum needs a body that returns a number, a std::complex or a std::array of "

@@ -63,6 +63,20 @@ public:
       merge(rule, {next});
   }
 
+  /// Inserts `values`, each the result of `each` of the `tiles`, and overwrites them.
+  [[gnu::noinline]] void insert_run(const R& rule, range tiles, index each, value_type* values) {
+    while (!tiles.empty()) {
+      index count = each; // the largest complete subtree that starts here
+      while ((tiles.begin & count) == 0 && 2 * count <= tiles.size()) count *= 2;
+      for (index left = count / each / 2; left > 0; left /= 2)
+        for (index n = 0; n < left; ++n)
+          values[n] = rule.combine(values[2 * n], values[(2 * n) + 1]);
+      insert(rule, {tiles.begin, count, *values});
+      values += count / each;
+      tiles.begin += count;
+    }
+  }
+
   [[nodiscard]] const std::vector<node>& nodes() const { return nodes_; }
 
   /// The nodes, folded from the left. Once every tile is in, they depend on the tiling alone.

@@ -67,4 +67,20 @@ constexpr content content_of() {
     return content::opaque;
 }
 
+/// FNV-1a, continued from `hash`.
+constexpr std::uint64_t hashed(std::uint64_t hash, unsigned char byte) {
+  return (hash ^ byte) * 0x100000001B3;
+}
+
+/// The same for equal values; 0 for a type whose bytes do not tell.
+template <class T>
+std::uint64_t hash_of([[maybe_unused]] const T& value) {
+  std::uint64_t hash = 0;
+  if constexpr (std::is_trivially_copyable_v<T>)
+    if constexpr (content_of<T>() != content::opaque)
+      for (std::size_t n = 0; n < sizeof(T); ++n)
+        hash = hashed(hash, reinterpret_cast<const unsigned char*>(&value)[n]);
+  return hash;
+}
+
 } // namespace ompsplit::detail

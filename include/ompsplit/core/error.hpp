@@ -10,7 +10,7 @@ struct error : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// A bad range, declaration, selector or setting. Nothing was changed.
+/// A bad range, declaration, selector or setting.
 struct usage_error : error {
   using error::error;
 };

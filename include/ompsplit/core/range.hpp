@@ -1,6 +1,10 @@
 // Indices and half-open runs of them.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "ompsplit needs C++20: add -std=c++20"
+#endif
+
 #include <concepts>
 #include <cstdint>
 #include <limits>

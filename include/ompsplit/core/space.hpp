@@ -14,6 +14,7 @@ namespace ompsplit::detail {
 
 struct point {
   index i = 0, j = 0, k = 0;
+  friend constexpr bool operator==(point, point) = default;
 };
 
 /// A box of rank 3; the dimensions beyond `rank` hold the one index 0. Work is cut between rows.

@@ -26,12 +26,15 @@ struct tiling {
   index per_band = 1; ///< tiles in a band
 
   /// Small jobs get at least `fewest` tiles, so that a few costly items still spread over threads.
-  /// Tiles outgrow one item a lane only once there are enough of them to fill a large GPU.
+  /// Tiles outgrow one item a lane only once there are enough of them to fill a large GPU, and
+  /// grow long only once they fill it many times over.
   constexpr tiling(const space& s, index fewest) : indices(s) {
     const index count = s.count();
     const index width = greater(s.width(), index{1});
-    tile = greater(lesser<index>(floor_power_of_two(count / fewest), lane_count),
-                   lesser<index>(floor_power_of_two(count / 2048), 8192));
+    const auto at_most = [count](index size, index tiles) {
+      return lesser(floor_power_of_two(count / tiles), size);
+    };
+    tile = greater(at_most(lane_count, fewest), greater(at_most(1024, 1024), at_most(32768, 8192)));
     band = floor_power_of_two(tile / width);
     per_band = ceil_div(width, tile);
   }

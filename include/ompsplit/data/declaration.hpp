@@ -101,16 +101,16 @@ public:
 
   /// Index `i` also reads the rows from `i - before` to `i + after`.
   template <std::integral B, std::integral A>
-  declaration halo(B before, A after) const {
+  auto halo(B before, A after) const {
     static_assert(reads_rows, "ompsplit: only in(...) and inout(...) take a halo");
-    declaration changed = *this;
+    declaration<Mode, Layout == layout::rows ? layout::halo : Layout, Shape...> changed{items};
     for (item& one : changed.items) {
       one.before = lesser(to_index(before), index_limit / 2);
       one.after = lesser(to_index(after), index_limit / 2);
     }
     return changed;
   }
-  declaration halo(std::integral auto radius) const { return halo(radius, radius); }
+  auto halo(std::integral auto radius) const { return halo(radius, radius); }
 
   /// Subscripts wrap round in every dimension.
   auto periodic() const {
@@ -161,7 +161,12 @@ item describe(D& data) {
 }
 
 template <access Mode, declarable... D>
-auto declare(D&... data) {
+auto declare(D&&... data) {
+  static_assert(Mode == access::in || Mode == access::whole ||
+                    ((std::is_lvalue_reference_v<D> ||
+                      std::ranges::enable_borrowed_range<std::remove_cv_t<D>>) &&
+                     ...),
+                "ompsplit: results written to a temporary container would be lost; name it");
   return declaration<Mode, layout::rows, shape<value_of<D>, shape_of<D>::rank>...>{
       {describe<Mode>(data)...}};
 }
@@ -169,28 +174,30 @@ auto declare(D&... data) {
 } // namespace detail
 
 /// Index `i` reads row `i`.
-auto in(detail::declarable auto&&... data) { return detail::declare<detail::access::in>(data...); }
+auto in(detail::declarable auto&&... data) {
+  return detail::declare<detail::access::in>(std::forward<decltype(data)>(data)...);
+}
 
 /// Index `i` writes all of row `i`, and does not read it first.
 auto out(detail::declarable auto&&... data) {
-  return detail::declare<detail::access::out>(data...);
+  return detail::declare<detail::access::out>(std::forward<decltype(data)>(data)...);
 }
 
 /// Index `i` may read and write row `i`.
 auto inout(detail::declarable auto&&... data) {
-  return detail::declare<detail::access::inout>(data...);
+  return detail::declare<detail::access::inout>(std::forward<decltype(data)>(data)...);
 }
 
 /// Any index may read any element.
 auto whole(detail::declarable auto&&... data) {
-  return detail::declare<detail::access::whole>(data...);
+  return detail::declare<detail::access::whole>(std::forward<decltype(data)>(data)...);
 }
 
 /// Any index may add to any bin. The totals are added to what the bins hold.
 template <detail::declarable... D>
   requires(detail::bin_type<detail::value_of<D>> && ...)
 auto accumulate(D&&... bins) {
-  return detail::declare<detail::access::accumulate>(bins...);
+  return detail::declare<detail::access::accumulate>(std::forward<decltype(bins)>(bins)...);
 }
 
 } // namespace ompsplit

@@ -83,9 +83,10 @@ struct item : source {
     return all.size() >= size ? range{0, size} : all;
   }
 
-  /// Whether the call needs the old values. `out` does, unless the box is sure to cover its rows.
+  /// Whether the call needs the old values. `out` does too, if the box may not cover its rows, or
+  /// if padding keeps the access check from seeing that a member is left unwritten.
   [[nodiscard]] bool reads(const space& indices) const {
-    if (mode != access::out) return true;
+    if (mode != access::out || kind == content::opaque) return true;
     return indices.rank > 1 && (rank != indices.rank || indices.width() != width());
   }
 

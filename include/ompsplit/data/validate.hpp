@@ -108,7 +108,10 @@ private:
                     rows,
                     {0, one.columns},
                     {0, one.layers}};
-    const char* cure = one.segmented() ? "; n segments need n + 1 offsets" : "";
+    const char* cure =
+        one.mode == access::in ? "; a table that any index reads is declared whole(...)" : "";
+    if (one.rank > indices_.rank) cure = "; a count runs over rows, and a box over elements";
+    if (one.segmented()) cure = "; n segments need n + 1 offsets";
     if (indices_.rows.begin < rows.begin) cure = "; from(first) gives data another first row";
     refuse(format("is too short: %s %s, and the call runs %s%s",
                   one.segmented() ? "its offsets cover the indices" : "it covers the indices",

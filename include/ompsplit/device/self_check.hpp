@@ -37,9 +37,9 @@ struct known_answers {
   [[gnu::always_inline]] double operator()(index i, view<std::uint64_t> answers) const {
     const std::uint64_t x = seed * static_cast<std::uint64_t>((2 * i) + 1);
     if (i >= 0 && i < cases) {
-      answers.data()[i] = seed + static_cast<std::uint64_t>(i);
-      answers.data()[cases + i] = limb_products(x);
-      answers.data()[(2 * cases) + i] = unrolled(x);
+      answers[i] = seed + static_cast<std::uint64_t>(i);
+      answers[cases + i] = limb_products(x);
+      answers[(2 * cases) + i] = unrolled(x);
     }
     return static_cast<double>(static_cast<std::int64_t>(x) >> (x >> 59U));
   }

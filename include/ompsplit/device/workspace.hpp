@@ -22,7 +22,8 @@ public:
         device_(&device), partials_(place::device, device.number, account),
         arrivals_(place::device, device.number, account), results_(place::pinned, device.number),
         device_results_(place::device, device.number, account) {}
-  OMPSPLIT_COLD ~workspace() {} // NOLINT(modernize-use-equals-default): compiled once, not inlined
+  // NOLINTNEXTLINE(modernize-use-equals-default): compiled once, not inlined
+  OMPSPLIT_COLD ~workspace() {}
 
   buffer data;           ///< a piece of host data, on the device
   buffer staging;        ///< that piece on its way
@@ -57,8 +58,7 @@ public:
   }
 
   /// Runs `tiles` and returns their results, on the host.
-  const void* launch(job& code, image_build build, const tiling& cut, range tiles,
-                     const binding* where) {
+  void* launch(job& code, image_build build, const tiling& cut, range tiles, const binding* where) {
     code.run_on_device(site(build), cut, tiles, where);
     fetch_results(code.result_size * static_cast<std::size_t>(result_layout(tiles).size()));
     return results_.data();

@@ -4,6 +4,7 @@
 #include <ompsplit/core/error.hpp>
 #include <ompsplit/data/validate.hpp>
 #include <ompsplit/exec/call.hpp>
+#include <ompsplit/exec/race_check.hpp>
 #include <ompsplit/exec/sample.hpp>
 #include <ompsplit/exec/tallies.hpp>
 
@@ -19,15 +20,7 @@ class access_check {
 public:
   OMPSPLIT_COLD access_check(const context& run, bool everything)
       : run_(run), items_(run.what.items), indices_(run.what.own_indices()),
-        everything_(everything), data_(items_), other_(items_), logs_(items_.size()) {
-    std::size_t widest = 0;
-    for (const item& one : items_)
-      widest = greater(widest, one.bytes_of(one.by_rows() ? greater<index>(one.width(), 1) : 1));
-    if (!spare_.reserve(widest))
-      throw memory_error("ompsplit: the host has no room to check the call");
-  }
-  OMPSPLIT_COLD ~access_check() {
-  } // NOLINT(modernize-use-equals-default): compiled once, not inlined
+        everything_(everything), data_(items_), other_(items_), races_(run) {}
 
   /// The first and last rows and one between; then more, while the check is still short.
   OMPSPLIT_COLD void run() {
@@ -37,7 +30,7 @@ public:
         if (one.array != nullptr && one.mode != access::out) one.array->fetch(one.reach(rows));
     for (index n = 0; n < (everything_ ? rows.size() : lesser<index>(rows.size(), 16)); ++n) {
       if (n >= 3 && out_of_time()) return;
-      check_row(everything_ ? rows.begin + n : spread(rows, n));
+      check_row(everything_ || rows.size() <= 3 ? rows.begin + n : spread(rows, n));
     }
   }
 
@@ -46,6 +39,9 @@ private:
   /// and a pattern that stays shows that it was not written.
   static constexpr unsigned char pattern = 0xA5;
   static constexpr unsigned char other_pattern = 0x5A;
+
+  static constexpr const char* reads_output =
+      "uses the old value of an element; out sends no old values, so declare it with inout";
 
   [[nodiscard]] bool out_of_time() const { return !everything_ && now() - start_ > 2e-3; }
 
@@ -62,9 +58,11 @@ private:
     bool outputs = false;
     for (const item& one : items_) outputs = outputs || one.mode == access::out;
     fill_outputs(data_, pattern);
+    std::uint64_t returned = 0;
     for (const point p : points_) {
-      run_point(data_, p);
-      check_neighbours(p);
+      returned = (returned * 31) + data_.run(run_, p);
+      check_accesses(p);
+      if (p == points_.front() || !out_of_time()) check_races(p);
     }
     for (std::size_t n = 0; n < items_.size(); ++n) {
       if (items_[n].mode == access::accumulate) check_bins(items_, n, data_.items[n].host);
@@ -73,18 +71,18 @@ private:
     if (!outputs) return;
     other_.load(rows);
     fill_outputs(other_, other_pattern);
-    for (const point p : points_) run_point(other_, p);
+    std::uint64_t returned_again = 0;
+    for (const point p : points_) returned_again = (returned_again * 31) + other_.run(run_, p);
     for (std::size_t n = 0; n < items_.size(); ++n)
       for (const point p : points_) check_output(n, p, whole_row);
+    for (std::size_t n = 0; n < items_.size() && returned != returned_again; ++n)
+      if (items_[n].mode == access::out) refuse(n, points_.front(), reads_output);
   }
 
   /// The elements of an `out` item that index `p` is sure to be meant to write.
   [[nodiscard]] OMPSPLIT_COLD range output_of(const item& one, point p) const {
-    if (one.mode != access::out) return {};
-    const range own = one.own({p.i, p.i + 1});
-    if (indices_.rank == 1) return own;
-    if (one.rank != indices_.rank || one.segmented()) return {};
-    return shifted({0, 1}, own.begin + (p.j * one.layers) + p.k);
+    if (one.mode != access::out || (indices_.rank != 1 && one.rank != indices_.rank)) return {};
+    return own_elements(one, indices_, p);
   }
 
   OMPSPLIT_COLD void fill_outputs(const sample& data, unsigned char byte) const {
@@ -94,51 +92,35 @@ private:
           std::memset(one.host_element(elements.begin), byte, one.bytes_of(elements.size()));
   }
 
-  OMPSPLIT_COLD void run_point(const sample& data, point p) {
+  OMPSPLIT_COLD void check_accesses(point p) const {
     for (std::size_t n = 0; n < items_.size(); ++n) {
       const item& one = items_[n];
-      const index origin = one.bind(nullptr, 0).origin;
-      access_log& log = logs_[n] = {.spare = spare_.data()};
-      log.own = shifted(one.by_rows() ? one.own({p.i, p.i + 1}) : range{0, one.size}, origin);
-      log.allowed = one.by_rows() ? shifted(one.with_halo({p.i, p.i + 1}), origin) : log.own;
-    }
-    run_.code.run_logged(p, data.where.data(), logs_.data());
-    for (std::size_t n = 0; n < items_.size(); ++n) {
+      const access_log& log = data_.logs[n];
       // Taking the address at which an empty segment starts is no access.
-      const access_log& log = logs_[n];
       const bool address_only =
-          items_[n].segmented() && log.allowed.empty() &&
-          log.refused_at.i * (log.refused == 1 ? 1 : items_[n].width()) == log.allowed.begin;
+          one.segmented() && log.allowed.empty() &&
+          log.refused_at.i * (log.refused == 1 ? 1 : one.width()) == log.allowed.begin;
       if (log.refused != 0 && !address_only) refuse_access(n, p);
+      if (log.took_all && one.by_rows())
+        refuse(n, p,
+               "uses data(), begin() or end(), which need whole(...); &x[i] points at one row");
     }
   }
 
-  /// An `inout` halo may read only what no other index of the call writes.
-  OMPSPLIT_COLD void check_neighbours(point p) {
+  OMPSPLIT_COLD void check_races(point p) {
     for (std::size_t n = 0; n < items_.size(); ++n) {
       const item& one = items_[n];
-      if (one.mode != access::inout || one.segmented() ||
-          (indices_.rank != 1 && one.rank != indices_.rank))
-        continue;
-      const access_log read = logs_[n];
-      for (std::size_t k = 0; k < read.neighbour_count; ++k) {
-        const index element =
-            (read.neighbours[k] - (one.first * one.width()) + one.size) % one.size;
-        point owner{one.first + (element / one.width())};
-        if (indices_.rank > 1)
-          owner = {owner.i, element % one.width() / one.layers, element % one.layers};
-        if (owner.i == p.i || !indices_.rows.contains(owner.i) ||
-            !indices_.columns.contains(owner.j) || !indices_.layers.contains(owner.k))
-          continue;
-        const std::vector<access_log> saved = logs_;
-        other_.load({owner.i, owner.i + 1});
-        run_point(other_, owner);
-        logs_ = saved;
-        if (changed(other_, n, {element, element + 1}))
-          refuse(n, p,
-                 format("reads an element that index %s writes in the same call, so the result "
-                        "would depend on timing; read from one array and write to another",
-                        to_text(owner, indices_.rank).c_str()));
+      if (!one.writes() || one.segmented()) continue;
+      const access_log& log = data_.logs[n];
+      for (std::size_t k = 0; k < log.neighbour_count; ++k) {
+        const index element = (log.neighbours[k] - (one.first * one.width()) + one.size) % one.size;
+        if (const point rival = races_.rival(p, n, element); rival != p)
+          refuse(
+              n, p,
+              format("uses an element that index %s writes in the same call, so the result would "
+                     "depend on timing; read from one array and write to another, or add with "
+                     "accumulate(...)",
+                     to_text(rival, indices_.rank).c_str()));
       }
     }
   }
@@ -178,16 +160,13 @@ private:
         refuse(n, p,
                "leaves all or part of an element unwritten; out must write every element, "
                "so declare it with inout");
-      if (differ != 0 && one.kind != content::opaque)
-        refuse(
-            n, p,
-            "uses the old value of an element; out sends no old values, so declare it with inout");
+      if (differ != 0 && one.kind != content::opaque) refuse(n, p, reads_output);
     }
   }
 
   [[noreturn]] OMPSPLIT_COLD void refuse_access(std::size_t n, point p) const {
     const item& one = items_[n];
-    const access_log& log = logs_[n];
+    const access_log& log = data_.logs[n];
     const index flat = log.refused_at.i - one.bind(nullptr, 0).origin;
     const index width = greater<index>(one.width(), 1);
     const index row = log.refused == 1 ? floor_div(flat, width)
@@ -209,6 +188,10 @@ private:
     else if (one.mode == access::out)
       cure = "in another index's row; use .rows(w) for rows of w elements, or accumulate(...) to "
              "add anywhere";
+    else if (distance > 16 * greater(one.before, greater<index>(one.after, 4)))
+      cure =
+          "far from its own row; declare .rows(w) for rows of w elements, whole(...) to read any "
+          "element, accumulate(...) to add to any, or .halo(r).periodic() to wrap round";
     else
       cure = format("outside its declared rows; declare .halo(%" PRId64 ") to read neighbours, "
                     ".rows(w) for rows of w elements, or whole(...) to read any element",
@@ -230,9 +213,8 @@ private:
   double start_ = now();
   sample data_;
   sample other_;
-  std::vector<access_log> logs_;
+  race_check races_;
   std::vector<point> points_; ///< the indices tried in the present row
-  buffer spare_;
 };
 
 } // namespace ompsplit::detail

@@ -117,10 +117,14 @@ private:
       parts_[n].rate = plans_[n].rate * static_cast<double>(unit());
     }
     // The host alone deals single tiles, so a few long rows still keep all its threads busy.
-    for (std::size_t n = 0; n < lanes_.size() && taking_part == 1 && unit() > 1; ++n)
-      if (parts_[n].workers == units && offers_[n].host)
-        parts_[n].workers = static_cast<int>(
+    // A device alone, with nothing to stream, needs one launch.
+    for (std::size_t n = 0; n < lanes_.size() && taking_part == 1; ++n) {
+      int& workers = parts_[n].workers;
+      if (offers_[n].host && workers == units && unit() > 1)
+        workers = static_cast<int>(
             lesser<index>(lesser(offers_[n].workers, team_limit()), run_.tiles.size()));
+      if (!offers_[n].host && !run_.streams) workers = lesser(workers, 1);
+    }
     return taking_part;
   }
 
@@ -275,6 +279,8 @@ OMPSPLIT_COLD inline void inspect(const context& run) {
   if (run.tallies) discard_tallies(pool);
   if (!run.history.vetted || pool.options.check == checking::all || pool.options.verify)
     inspect(run);
+  for (std::size_t n = 0; n < pool.lanes.size(); ++n)
+    pool.lanes[n].last.unoptimised = run.history.lanes[n].build == image_build::heap_bound;
   driver work(run);
   if (anchor != nullptr)
     work.run_resident(*anchor);

@@ -89,7 +89,9 @@ inline int host_threads(const context& run, const lane& one, int available) {
     return offer;
   }
   const streaming stream(run, one, (one.room() - lesser(run.fixed_bytes(), one.room())) / 2);
-  offer.workers = stream.workers;
+  // With two launches under way, the next fills the GPU as the last drains.
+  offer.workers =
+      greater(stream.workers, one.device->kind == device_kind::gpu && !run.code.hands_over ? 2 : 1);
   share.piece_bytes = stream.piece_bytes;
   if (run.streams) {
     offer.latency *= 2;

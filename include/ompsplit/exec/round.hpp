@@ -127,7 +127,7 @@ private:
     const index each = ceil_div(units, share.workers);
     index least = each;
     if (share.workers > 1 && one.is_host()) // a take should cost little beside its work
-      least = greater(each / 64, static_cast<index>(share.rate * 5e-6));
+      least = greater(each / (share.rate > 0 ? 64 : 16), static_cast<index>(share.rate * 3e-5));
     if (share.workers > 1 && !one.is_host()) least = bands_in(run_, share.piece_bytes);
     index most = one.is_host() ? index_limit : least;
     if (!run_.code.hands_over || !run_.pool.fixed_weights)
@@ -183,7 +183,10 @@ private:
         me.tiles += taken.size();
         me.items += items;
         ++me.chunks;
+        // Waiting for the cursor says nothing about a lane's speed.
+        const double taken_at = cursor_ != nullptr ? now() : 0;
         hand.run(me.chunk);
+        if (cursor_ != nullptr) me.busy += now() - taken_at;
         meter_.add(items);
       }
     } catch (...) {
@@ -191,7 +194,7 @@ private:
     }
     me.bytes = hand.bytes_moved;
     me.finished = now() - start_;
-    me.busy = me.finished - (start - start_);
+    if (cursor_ == nullptr) me.busy = me.finished - (start - start_);
     if (run_.pool.trace != nullptr) run_.pool.trace->write(hand.events);
   }
 

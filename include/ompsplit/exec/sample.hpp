@@ -11,18 +11,31 @@
 
 namespace ompsplit::detail {
 
+/// The elements that have the subscripts of index `p`; none if the item has too few dimensions.
+OMPSPLIT_COLD inline range own_elements(const item& one, const space& indices, point p) {
+  const range row = one.own({p.i, p.i + 1});
+  if (indices.rank == 1) return row;
+  if (one.rank < indices.rank || one.segmented()) return {row.begin, row.begin};
+  return shifted({0, indices.rank == 2 ? one.layers : 1}, row.begin + (p.j * one.layers) + p.k);
+}
+
 class sample {
 public:
   OMPSPLIT_COLD explicit sample(std::span<const item> declared)
-      : items(declared.begin(), declared.end()), where(declared.size()), declared_(declared),
-        copies_(declared.size()) {}
-  OMPSPLIT_COLD ~sample() {} // NOLINT(modernize-use-equals-default): compiled once, not inlined
+      : items(declared.begin(), declared.end()), where(declared.size()), logs(declared.size()),
+        declared_(declared), copies_(declared.size() + 1) {}
+  // NOLINTNEXTLINE(modernize-use-equals-default): compiled once, not inlined
+  OMPSPLIT_COLD ~sample() {}
 
   std::vector<item> items; ///< all in host memory; written ones are copies
   std::vector<binding> where;
+  range loaded{};
+  std::vector<access_log> logs; ///< of the latest `run`
 
   /// Makes the data of the global `rows` available. Bins start from zero, once.
   OMPSPLIT_COLD void load(range rows) {
+    loaded = rows;
+
     for (std::size_t n = 0; n < items.size(); ++n) {
       const item& given = declared_[n];
       item& one = items[n];
@@ -41,6 +54,24 @@ public:
       }
       where[n] = one.bind(one.host, one.host_origin);
     }
+  }
+
+  /// Runs the body at `p`, which is in the loaded rows. Returns a hash of its value.
+  OMPSPLIT_COLD std::uint64_t run(const context& call, point p) {
+    std::size_t widest = 1; // a refused access gets a spare row
+    for (const item& one : items)
+      widest = greater(widest, one.bytes_of(one.by_rows() ? greater<index>(one.width(), 1) : 1));
+    for (std::size_t n = 0; n < items.size(); ++n) {
+      const item& one = items[n];
+      const index origin = one.bind(nullptr, 0).origin;
+      logs[n] = {
+          .allowed =
+              shifted(one.by_rows() ? one.with_halo({p.i, p.i + 1}) : range{0, one.size}, origin),
+          .own = one.writes() ? shifted(own_elements(one, call.what.indices, p), origin) : range{},
+          .period = one.periodic ? one.size : 0,
+          .spare = reserve(items.size(), widest)};
+    }
+    return call.code.run_logged(p, where.data(), logs.data());
   }
 
   /// The user's own values of item `n`, from the first of `elements` on.

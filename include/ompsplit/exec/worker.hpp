@@ -52,6 +52,9 @@ public:
     index bands = tiles.size() / per_band;
     if (const std::size_t size = run_.code.result_size; size != 0)
       bands = within<index>(workspace::most_tiles(size) / per_band, 1, bands);
+    else
+      bands = within<index>(block_grid::most_items / (run_.cut.band * run_.cut.indices.width()), 1,
+                            bands);
     for (;; bands = ceil_div(bands, 2)) {
       const range piece{tiles.begin, tiles.begin + (bands * per_band)};
       const std::size_t bytes = run_.streamed_bytes(run_.cut.rows_of(piece));
@@ -113,7 +116,7 @@ private:
     if (run_.streams) send(rows);
     const double start = clock();
     committed = run_.tallies || run_.writes_arrays;
-    const void* const results = space_.launch(run_.code, build_, run_.cut, piece, where_.data());
+    void* const results = space_.launch(run_.code, build_, run_.cut, piece, where_.data());
     trace_kernel(piece, start);
     if (run_.streams) receive(rows);
     run_.code.collect(number_, piece, results);

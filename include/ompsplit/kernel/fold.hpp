@@ -4,172 +4,192 @@
 #include <ompsplit/core/combine_tree.hpp>
 #include <ompsplit/core/range.hpp>
 #include <ompsplit/core/tiling.hpp>
+#include <ompsplit/kernel/results.hpp>
 #include <ompsplit/kernel/team.hpp>
 #include <ompsplit/kernel/walk.hpp>
 
 #include <cstddef>
-#include <cstdint>
 
 namespace ompsplit::detail {
 
-/// The largest result: 32 of them must fit in a GPU team's shared memory.
-inline constexpr std::size_t largest_result = 1024;
+/// Runs the body at an index.
+template <class Call>
+concept body_call = requires(const Call& call) { call.load_early(point{}); };
 
-/// A device combines each aligned group of this many tiles itself, so the host has few to finish.
-inline constexpr int group_size = 64;
+/// Adds the body's values to lanes. With `Held` = 1, all go to this thread's one lane.
+template <reducer R, body_call Call, int Held>
+struct lane_adder {
+  enum : int { batch = Call::fold_batch };
 
-/// The results of one launch, in order: single tiles, then whole groups, then single tiles.
-struct result_layout {
-  range tiles;
-  range grouped;
+  const R* rule;
+  Call call;
+  R::value_type* sums;
 
-  constexpr explicit result_layout(range all) : tiles(all), grouped(all.end, all.end) {
-    if (all.size() >= index{2} * group_size)
-      grouped = {(all.begin + group_size - 1) & -group_size, all.end & -group_size};
+  [[gnu::always_inline]] lane_adder* cleared(int lanes = Held) {
+    for (int n = 0; n < lanes; ++n) sums[n] = rule->identity();
+    return this;
   }
-  [[nodiscard]] constexpr index groups() const { return grouped.size() / group_size; }
-  [[nodiscard]] constexpr index size() const { return tiles.size() - grouped.size() + groups(); }
-  /// Where the result that holds tile `t` goes.
-  [[nodiscard]] constexpr index place(index t) const {
-    const index passed = within(t, grouped.begin, grouped.end) - grouped.begin;
-    return t - tiles.begin - passed + (passed / group_size);
+  [[gnu::always_inline]] void visit(index lane, point p, index position) const {
+    auto* const sum = sums + (Held == 1 ? 0 : lane);
+    *sum = rule->combine(*sum, rule->lift(call.run(p), position));
   }
+  [[gnu::always_inline]] void load_early(point p) const { call.load_early(p); }
 };
 
-/// Addresses that a device's kernel writes.
-struct fold_memory {
-  std::uintptr_t results;  ///< as `result_layout` says
-  std::uintptr_t partials; ///< one for each grouped tile
-  std::uintptr_t arrivals; ///< a counter for each group; zero between launches
-};
-
-/// Folds tiles. Each lane folds its own items in order. Lane n then goes to column n modulo 16,
-/// in order, and the columns fold in halves. `Call` runs the body.
-template <int Rank, reducer R, class Call>
-  requires requires(const Call& call) { call.load_early(point{}); }
+/// Folds tiles. Item n of a tile goes to lane n modulo 256, and each lane folds its items in order.
+/// Lane n then goes to column n modulo 16, in order, and the columns fold in halves.
+template <int Rank, reducer R, body_call Call>
 class tile_fold {
 public:
-  using T = typename R::value_type;
-  static constexpr int batch = Call::batch * 2;
+  using T = R::value_type;
 
   [[gnu::always_inline]] tile_fold(const R* rule, Call call) : rule_(rule), call_(call) {}
 
-  [[gnu::always_inline]] void visit(index lane, point p, index position) {
-    T* const sum = sums_.get() + (held == 1 ? 0 : lane);
-    *sum = rule_->combine(*sum, rule_->lift(call_.run(p), position));
-  }
-  [[gnu::always_inline]] void load_early(point p) const { call_.load_early(p); }
-
   /// The result of a run of tiles on one CPU thread, when the order does not matter.
-  [[gnu::always_inline]] T any_order(tiling cut, range tiles)
+  [[gnu::always_inline]] T any_order(tiling cut, range tiles) const
     requires R::exact
   {
-    *sums_.get() = rule_->identity();
-    walk_runs<Rank, false>(this, cut.indices, cut.positions<Rank>(tiles), 0);
-    return *sums_.get();
+    storage<T, 1> sum;
+    walk_runs<Rank, 1>(adder<1>{rule_, call_, sum.get()}.cleared(), cut.indices,
+                       cut.positions<Rank>(tiles), 0);
+    return *sum.get();
   }
 
   /// The result of tile `t`, for the team's first thread.
   [[gnu::always_inline]] T fold(tiling cut, index t) {
-    const int lanes = cut.lanes();
-    for (int n = 0; n < (held == 1 ? 1 : lanes); ++n) sums_.get()[n] = rule_->identity();
-    walk_tile<Rank, (held > 1)>(this, cut, t);
-    if constexpr (team::width == 1 && R::exact) return *sums_.get();
-
-    T* const column = column_.get();
-    for (int c = team::thread(); c < columns; c += team::width) column[c] = rule_->identity();
-    for (int first = 0; first < lanes; first += exposed) {
-      const T* const lane = expose(first);
-      const int count = lesser(lanes - first, exposed);
-      if (count == exposed) // the usual case, with bounds that the compiler can see
-        gather(lane, exposed, columns);
-      else if (count >= columns)
-        gather(lane, count, columns);
-      else
-        gather(lane, count, count);
-      team::sync();
-    }
-    if (team::thread() != 0) return rule_->identity();
-    return halves<columns>(column);
+    const range positions = cut.positions<Rank>({t, t + 1});
+    const int lanes = greater(cut.lanes(), columns);
+    if constexpr (team::width != 1)
+      return fold_as_team(cut.indices, positions, cut.start<Rank>(t), lanes);
+    else if constexpr (R::exact)
+      return any_order(cut, {t, t + 1});
+    else
+      return fold_alone(cut, positions, cut.start<Rank>(t), lanes);
   }
 
-  /// Folds tile `t` on a device and stores the result. The last team to finish in a group of tiles
-  /// combines the group, as the host's tree would.
-  [[gnu::always_inline]] void fold_and_store(tiling cut, index t, result_layout order,
+  /// Folds `tiles` on a device and stores the results. They are all in one group, or in none. The
+  /// last team to finish in a group combines it, as the host's tree would.
+  [[gnu::always_inline]] void fold_and_store(tiling cut, range tiles, result_layout order,
                                              fold_memory to) {
-    const T value = fold(cut, t);
-    T* const result = team::pointer<T>(to.results) + order.place(t);
     const bool first = team::thread() == 0;
-    if (!order.grouped.contains(t)) {
-      if (first) *result = value;
-      team::sync();
-      return;
+    const bool grouped = order.grouped.contains(tiles.begin);
+    const index member = tiles.begin - order.grouped.begin;
+    T* next = grouped ? team::pointer<T>(to.partials) + member
+                      : team::pointer<T>(to.results) + order.place(tiles.begin);
+    OMPSPLIT_KEEP_LOOP
+    for (index t = tiles.begin; t < tiles.end; ++t, ++next) {
+      const T value = fold(cut, t);
+      if (first) *next = value;
     }
-    const index member = t - order.grouped.begin;
-    T* const group = team::pointer<T>(to.partials) + (member & -group_size);
-    if (first) {
-      group[member % group_size] = value;
-      *last_.get() = arrive(team::pointer<int>(to.arrivals) + (member / group_size));
-    }
+    if (!grouped) return;
+    if (first)
+      *last_.get() = arrive(team::pointer<int>(to.arrivals) + (member / group_size),
+                            static_cast<int>(tiles.size()));
     team::sync();
     if (!*last_.get()) return;
-    for (int gap = 1; gap < group_size; gap *= 2) {
-      for (int n = 2 * gap * team::thread(); n < group_size; n += 2 * gap * team::width)
-        group[n] = rule_->combine(group[n], group[n + gap]);
-      team::sync();
-    }
-    if (first) *result = *group;
+    const T* const group = team::pointer<T>(to.partials) + (member & -group_size);
+    constexpr int each = group_size / columns;
+    for (int c = team::thread(); c < columns; c += team::width)
+      column_.get()[c] = pairs<each>(group + (c * each));
+    team::sync();
+    for (int c = team::thread(); c < 2; c += team::width)
+      window_.get()[c] = pairs<columns / 2>(column_.get() + (c * columns / 2));
+    team::sync();
+    if (first) team::pointer<T>(to.results)[order.place(tiles.begin)] = pairs<2>(window_.get());
+    team::sync();
   }
 
 private:
   static constexpr int columns = 16;
-  /// Lanes that one thread holds.
-  static constexpr int held = R::exact ? 1 : lane_count / team::width;
-  /// Lanes that the team can read at once: large results pass through shared memory in rounds.
-  static constexpr int exposed =
-      team::width == 1 ? lane_count
-                       : static_cast<int>(lesser<index>(
-                             floor_power_of_two(largest_result * columns / sizeof(T)), lane_count));
+  /// Lanes that a GPU team can read at once: large results pass through shared memory in rounds.
+  static constexpr int exposed = static_cast<int>(
+      lesser<index>(floor_power_of_two(largest_result * columns / sizeof(T)), lane_count));
 
-  [[gnu::always_inline]] const T* expose([[maybe_unused]] int first) {
-    if constexpr (team::width == 1) {
-      return sums_.get();
-    } else {
-      const int n = team::thread() - first;
-      if (n >= 0 && n < exposed) window_.get()[n] = *sums_.get();
-      team::sync();
-      return window_.get();
-    }
-  }
+  template <int Held>
+  using adder = lane_adder<R, Call, Held>;
 
-  /// Adds `count` lanes to `across` columns.
-  [[gnu::always_inline]] void gather(const T* lane, int count, int across) {
-    T* const column = column_.get();
-    if constexpr (team::width == 1) {
-      for (int row = 0; row < count; row += columns)
-        for (int c = 0; c < across; ++c) column[c] = rule_->combine(column[c], lane[row + c]);
-    } else if (const int c = team::thread(); c < across) {
-      T sum = column[c];
-      for (int row = 0; row < count; row += columns) sum = rule_->combine(T(sum), lane[row + c]);
-      column[c] = sum;
-    }
-  }
-
+  /// Adds `Count` lanes to their columns.
   template <int Count>
-  [[gnu::always_inline]] T halves(T* column) const {
-    if constexpr (Count == 1) {
-      return *column;
+  [[gnu::always_inline]] void gather(T* column, const T* lane) const {
+    for (int c = 0; c < Count; ++c) column[c] = rule_->combine(column[c], lane[c]);
+  }
+
+  [[gnu::always_inline]] T fold_alone(tiling cut, range positions, index start, int lanes) const {
+    const space s = cut.indices;
+    const point p = s.at<Rank>(positions.begin);
+    storage<T, columns> sums;
+    adder<columns>{rule_, call_, sums.get()}.cleared();
+    if (cut.tile >= columns && cut.tile <= 1024 && positions.size() == cut.tile &&
+        left_in_line<Rank>(s, p) >= cut.tile) {
+      // Sixteen lanes at a time stay in registers. The hardware does not foresee that order of
+      // reads, so the next tile is fetched meanwhile.
+      OMPSPLIT_KEEP_LOOP
+      for (int first = 0; first < lanes; first += columns) {
+        call_.prefetch(p, cut.tile + (first * cut.tile / lane_count), cut.tile / columns);
+        storage<T, columns> lane;
+        walk_rounds<Rank, columns>(adder<columns>{rule_, call_, lane.get()}.cleared(),
+                                   along<Rank>(p, first), {start + first, positions.end});
+        gather<columns>(sums.get(), lane.get());
+      }
     } else {
-      for (int c = 0; c < Count / 2; ++c)
-        column[c] = rule_->combine(column[c], column[c + (Count / 2)]);
-      return halves<Count / 2>(column);
+      storage<T, lane_count> lane;
+      walk_runs<Rank, lane_count>(adder<lane_count>{rule_, call_, lane.get()}.cleared(lanes), s,
+                                  positions, (positions.begin - start) % lane_count);
+      for (int first = 0; first < lanes; first += columns)
+        gather<columns>(sums.get(), lane.get() + first);
     }
+    return halves<1>(sums.get());
+  }
+
+  [[gnu::always_inline]] T fold_as_team(space s, range positions, index start, int lanes) {
+    const int thread = team::thread();
+    storage<T, 1> lane;
+    walk_lane<Rank>(adder<1>{rule_, call_, lane.get()}.cleared(), s, positions, start + thread);
+
+    storage<T, 1> sum;
+    *sum.get() = rule_->identity();
+    for (int first = 0; first < lanes; first += exposed) {
+      if (thread >= first && thread < first + exposed) window_.get()[thread - first] = *lane.get();
+      team::sync();
+      if (thread < columns)
+        for (int row = 0; row < lesser(lanes - first, exposed); row += columns)
+          gather<1>(sum.get(), window_.get() + row + thread);
+      if constexpr (exposed < lane_count) team::sync();
+    }
+    if (thread < columns) column_.get()[thread] = *sum.get();
+    team::sync();
+    // One half at a time, or the columns would take more registers than the rest of the kernel.
+    OMPSPLIT_KEEP_LOOP
+    for (int half = 0; half < (thread == 0 ? 2 : 0); ++half) {
+      const T value = halves<2>(column_.get() + half);
+      *sum.get() = half == 0 ? T(value) : rule_->combine(*sum.get(), value);
+    }
+    return *sum.get();
+  }
+
+  /// What folding the columns in halves leaves in `*column` once `Left` columns remain.
+  template <int Left>
+  T halves(const T* column) const {
+    if constexpr (Left == columns)
+      return *column;
+    else
+      return rule_->combine(halves<2 * Left>(column), halves<2 * Left>(column + Left));
+  }
+
+  /// A complete binary tree over neighbours.
+  template <int Count>
+  T pairs(const T* values) const {
+    if constexpr (Count == 1)
+      return *values;
+    else
+      return rule_->combine(pairs<Count / 2>(values), pairs<Count / 2>(values + (Count / 2)));
   }
 
   /// True for the last of a group to arrive, which then sees what the others stored.
-  [[gnu::always_inline]] static bool arrive(int* counter) {
+  [[gnu::always_inline]] static bool arrive(int* counter,
+                                            int tiles) { // NOLINT(readability-non-const-parameter)
 #pragma omp flush
-    if (__atomic_fetch_add(counter, 1, __ATOMIC_RELAXED) != group_size - 1) return false;
+    if (__atomic_fetch_add(counter, tiles, __ATOMIC_RELAXED) != group_size - tiles) return false;
 #pragma omp flush
     *counter = 0;
     return true;
@@ -180,8 +200,7 @@ private:
 
   const R* rule_;
   Call call_;
-  storage<T, held> sums_;
-  team::shared<window_tag, T, team::width == 1 ? 1 : exposed> window_;
+  team::shared<window_tag, T, team::width == 1 ? 2 : exposed> window_;
   team::shared<column_tag, T, columns> column_;
   team::shared<tile_fold, bool, 1> last_;
 };

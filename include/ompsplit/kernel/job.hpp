@@ -12,6 +12,9 @@
 #include <cstring>
 #include <vector>
 
+#ifndef EACH
+#define EACH 4096
+#endif
 namespace ompsplit::detail {
 
 /// The most items that one call can declare.
@@ -42,11 +45,12 @@ public:
   virtual void hand_over(int /*device*/, range /*rows*/, int /*threads*/) {}
   virtual void run_on_host(std::size_t /*worker*/, const tiling&, range /*tiles*/, const binding*) {
   }
-  virtual void run_logged(point, const binding*, access_log*) {}
+  /// Runs one index with every access logged, and returns a hash of its value.
+  virtual std::uint64_t run_logged(point, const binding*, access_log*) { return 0; }
   /// Runs `tiles` on a device; with no tiles, only reports the `image_build`.
   virtual void run_on_device(const launch_site&, const tiling&, range /*tiles*/, const binding*) {}
-  /// Takes the results of a launch, once they are on the host.
-  virtual void collect(std::size_t /*worker*/, range /*tiles*/, const void* /*results*/) {}
+  /// Takes the results of a launch, once they are on the host, and overwrites them.
+  virtual void collect(std::size_t /*worker*/, range /*tiles*/, void* /*results*/) {}
   /// Copies the combined result so far to `bytes`, and starts again.
   virtual void take_result(void* /*bytes*/) {}
 
@@ -77,38 +81,48 @@ public:
     code::run_on_host(body_, rule_, cut, tiles, where, code::reduces ? &trees_[worker] : nullptr);
   }
 
-  void run_logged(point p, const binding* where, access_log* logs) override {
-    code::run_logged(body_, p, where, logs);
+  std::uint64_t run_logged(point p, const binding* where, access_log* logs) override {
+    return code::run_logged(body_, p, where, logs);
   }
 
   void run_on_device(const launch_site& site, const tiling& cut, range tiles,
                      const binding* where) override {
-    // A thread takes a batch of indices only if that leaves the GPU several rounds of teams.
-    const range rows = cut.rows_of(tiles);
-    const index round = index{site.compute_units} * 8;
-    constexpr index batch = code::call::batch;
-    const index depth = blocks_of(cut.indices, rows, batch) >= 2 * round ? batch : 1;
-    const index blocks = blocks_of(cut.indices, rows, depth);
-    index teams = code::reduces || site.threads == 1 ? tiles.size() : blocks;
+    const index round = index{site.compute_units} * 8; // the teams that a GPU holds at once
+    code bound{cut, tiles, site.memory.results, {}, {}, body_, rule_};
+    for (std::size_t n = 0; n != sizeof...(Slot); ++n) bound.where[n] = where[n];
+    index teams = tiles.size();
+    if constexpr (code::reduces) {
+      // Reporting a result takes a team as long as a short tile does, so it takes several. Sparse
+      // rows lose more by that than they gain: the teams at work then share less in the cache.
+      const index each =
+          code::call::segmented
+              ? 1
+              : floor_power_of_two(within<index>(EACH / cut.tile, 1,
+                                                 lesser<index>(tiles.size() / 1024, group_size)));
+      bound.plan = {site.memory.partials, site.memory.arrivals, each};
+      teams = ceil_div(tiles.end, each) - floor_div(tiles.begin, each);
+    } else if (site.threads != 1) {
+      // A thread takes a batch of indices only if that leaves the GPU several rounds of teams.
+      bound.plan = block_grid::over(cut.indices, cut.rows_of(tiles), code::call::batch);
+      if (bound.plan.count < 2 * round)
+        bound.plan = block_grid::over(cut.indices, bound.plan.rows, 1);
+      teams = bound.plan.count;
+    }
     // Every team clears and flushes its tally caches, so few teams should each do much.
     if (code::call::tallies) teams = lesser(teams, round);
 
-    code bound{{cut, tiles, rows, depth, blocks, site.memory}, {}, body_, rule_};
-    for (std::size_t n = 0; n != sizeof...(Slot); ++n) bound.where[n] = where[n];
     launch({site.device, static_cast<int>(within<index>(teams, 1, site.most_teams)), site.threads},
            bound);
   }
 
   void collect([[maybe_unused]] std::size_t worker, [[maybe_unused]] range tiles,
-               [[maybe_unused]] const void* results) override {
+               [[maybe_unused]] void* results) override {
     if constexpr (code::reduces) {
       const result_layout order(tiles);
-      const T* next = static_cast<const T*>(results);
-      for (index t = tiles.begin; t < tiles.end;) {
-        const index count = order.grouped.contains(t) ? group_size : 1;
-        trees_[worker].insert(rule_, {t, count, *next++});
-        t += count;
-      }
+      for (const range run : {range{tiles.begin, order.grouped.begin}, order.grouped,
+                              range{order.grouped.end, tiles.end}})
+        trees_[worker].insert_run(rule_, run, run == order.grouped ? group_size : 1,
+                                  static_cast<T*>(results) + order.place(run.begin));
     }
   }
 

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <ompsplit/core/combine_tree.hpp>
+#include <ompsplit/core/content.hpp>
 #include <ompsplit/core/tiling.hpp>
 #include <ompsplit/core/view.hpp>
+#include <ompsplit/kernel/blocks.hpp>
 #include <ompsplit/kernel/fold.hpp>
 #include <ompsplit/kernel/slot.hpp>
 #include <ompsplit/kernel/team.hpp>
@@ -14,6 +16,15 @@
 #include <type_traits>
 #include <utility>
 
+#ifndef CHEAPB
+#define CHEAPB 16
+#endif
+#ifndef SEGB
+#define SEGB 1
+#endif
+#ifndef DEPTH
+#define DEPTH 4
+#endif
 namespace ompsplit::detail {
 
 /// Stands in for the reducer of a loop with no result.
@@ -32,15 +43,33 @@ struct bound_body;
 /// Calls a body with its views.
 template <int Rank, class Body, std::size_t... I, argument_slot... Slot>
 struct bound_body<Rank, Body, std::index_sequence<I...>, Slot...> {
-  static constexpr bool tallies = (Slot::tallies || ...);
-  /// Narrow elements need more loads in flight to keep a GPU's memory busy.
-  static constexpr int batch = ((sizeof(typename Slot::element) <= 4) && ...) ? 8 : 4;
+  // Enumerators, because GCC refuses a class with static members inside a target region.
+  enum : bool {
+    tallies = (Slot::tallies || ...),
+    segmented = (Slot::segmented || ...),
+    stencil = (Slot::template stencil<Rank> || ...),
+  };
+  enum : int {
+    row_bytes = (0 + ... + Slot::row_bytes),
+    /// The indices that a GPU thread overlaps: enough loads in flight to keep the memory busy, in
+    /// few registers. A body that loops over segments has loads enough.
+    batch = (Slot::segmented || ...)
+                ? 1
+                : within<index>(32 / floor_power_of_two(row_bytes), Rank > 1 ? DEPTH : 4, 8),
+    /// A fold's threads live longer, and gain from more.
+    fold_batch = row_bytes == 0 ? CHEAPB
+                 : (Slot::segmented || ...)
+                     ? SEGB
+                     : within<index>(64 / floor_power_of_two(row_bytes), 4, 16),
+  };
 
   const Body* body;
   const binding* where;
   void* data[sizeof...(Slot) + 1];
   cache_memory cache[sizeof...(Slot) + 1];
   access_log* logs;
+  bool anchored = false;
+  point anchor{}; ///< an index of this call, near those that come next
 
   // Inlining the body lets the views' constant members fold away.
   [[gnu::always_inline, gnu::flatten]] auto run(point p) const {
@@ -56,7 +85,25 @@ struct bound_body<Rank, Body, std::index_sequence<I...>, Slot...> {
 
   [[gnu::always_inline]] void load_early([[maybe_unused]] point p) const {
     if constexpr (((Slot::writes || Slot::tallies) || ...))
-      (Slot::template load_early<Rank>(data[I], where[I], p), ...);
+      (Slot::template load_early<Rank>(argument<I, Slot>(), p), ...);
+  }
+
+  /// The same for the neighbours of `batch` rows from `p` down, none of which is at an edge.
+  [[gnu::always_inline]] void load_neighbours([[maybe_unused]] point p) const {
+    (Slot::template load_neighbours<Rank, batch>(argument<I, Slot>(), p), ...);
+  }
+
+  /// Asks a CPU's cache for the elements of `count` indices, from `ahead` places after `p`.
+  [[gnu::always_inline]] void prefetch([[maybe_unused]] point p, [[maybe_unused]] index ahead,
+                                       [[maybe_unused]] index count) const {
+    (Slot::template prefetch<Rank>(argument<I, Slot>(), p, ahead, count), ...);
+  }
+
+  /// Whether every item has neighbours on both sides of `p`'s column.
+  [[nodiscard, gnu::always_inline]] bool has_neighbours([[maybe_unused]] point p) const {
+    return (
+        (!Slot::template stencil<Rank> || Rank == 2 || (p.j > 0 && p.j < where[I].columns - 1)) &&
+        ...);
   }
 
   [[gnu::always_inline]] void open_tallies() const {
@@ -69,23 +116,20 @@ struct bound_body<Rank, Body, std::index_sequence<I...>, Slot...> {
     (Slot::close(data[I], where[I], cache[I]), ...);
   }
 
+  [[gnu::always_inline]] void anchor_at(point p) {
+    anchored = true;
+    anchor = {p.i, p.j, p.k};
+  }
+
   [[gnu::always_inline]] bound_body* self() { return this; }
 
 private:
   template <std::size_t N, argument_slot S>
   [[nodiscard, gnu::always_inline]] auto argument() const {
+    if constexpr (S::template follows<Rank> && Rank > 1)
+      if (anchored) return S::argument(data[N], where[N], {}, nullptr).around(anchor);
     return S::argument(data[N], where[N], cache[N], logs != nullptr ? logs + N : nullptr);
   }
-};
-
-/// The part of a kernel that does not depend on the user's types.
-struct kernel_work {
-  tiling cut;
-  range tiles; ///< if empty, the kernel only reports its `image_build` in `memory.results`
-  range rows;
-  index depth; ///< indices for each thread in a loop with no result
-  index blocks;
-  fold_memory memory;
 };
 
 template <int Rank, class Body, reducer R, class Positions, argument_slot... Slot>
@@ -96,34 +140,42 @@ struct kernel_of<Rank, Body, R, std::index_sequence<I...>, Slot...> {
   using call = bound_body<Rank, Body, std::index_sequence<I...>, Slot...>;
   static constexpr bool reduces = !std::is_same_v<R, no_result>;
 
-  kernel_work work;
-  binding where[sizeof...(Slot) + 1];
+  // Each word adds to the time of a launch.
+  tiling cut;
+  range tiles;            ///< if empty, the kernel only reports its `image_build` in `results`
+  std::uintptr_t results; ///< as `result_layout` says
+  std::conditional_t<reduces, fold_plan, block_grid> plan;
+  binding where[greater<std::size_t>(sizeof...(Slot), 1)];
   Body body;
   R rule;
 
   [[gnu::always_inline]] void run_on_device() const {
-    if (work.tiles.empty())
-      *team::pointer<image_build>(work.memory.results) = this_build;
+    if (tiles.empty())
+      *team::pointer<image_build>(results) = this_build;
     else
       on_device(team::pointer<data_of<Slot>>(where[I].address)...);
   }
 
   /// The region ran on the host. Only with Clang can the host write to `results`.
   void run_astray() const {
-    if (bare_teams) *team::pointer<image_build>(work.memory.results) = image_build::missing;
+    if (bare_teams) *team::pointer<image_build>(results) = image_build::missing;
   }
 
   /// Runs `tiles` on the calling thread.
   static void run_on_host(const Body& body, const R& rule, const tiling& cut, range tiles,
-                          const binding* where, combine_tree<R>* results) {
-    on_host(body, rule, cut, tiles, where, results,
-            team::pointer<data_of<Slot>>(where[I].address)...);
+                          const binding* where, combine_tree<R>* tree) {
+    on_host(body, rule, cut, tiles, where, tree, team::pointer<data_of<Slot>>(where[I].address)...);
   }
 
-  /// Runs one index on the calling thread, with every access logged.
-  OMPSPLIT_COLD static void run_logged(const Body& body, point p, const binding* where,
-                                       access_log* logs) {
-    call{&body, where, {team::pointer<void>(where[I].address)...}, {}, logs}.visit(0, p, 0);
+  OMPSPLIT_COLD static std::uint64_t run_logged(const Body& body, point p, const binding* where,
+                                                access_log* logs) {
+    const call bound{&body, where, {team::pointer<void>(where[I].address)...}, {}, logs};
+    if constexpr (reduces) {
+      return hash_of(bound.run(p));
+    } else {
+      bound.visit(0, p, 0);
+      return 0;
+    }
   }
 
 private:
@@ -139,17 +191,22 @@ private:
 
   // Validation has shown that written data overlaps nothing, so `__restrict` is true.
   static void on_host(const Body& __restrict body, const R& __restrict rule, const tiling cut,
-                      range tiles, [[maybe_unused]] const binding* given, combine_tree<R>* results,
+                      range tiles, [[maybe_unused]] const binding* given, combine_tree<R>* tree,
                       data_of<Slot>* __restrict... data) {
     const binding where[] = {given[I]..., {}};
     call bound{&body, where, {data...}, {}, nullptr};
     if constexpr (!reduces) {
-      walk_runs<Rank, false>(&bound, cut.indices, cut.positions<Rank>(tiles), 0);
+      walk_runs<Rank, 1>(&bound, cut.indices, cut.positions<Rank>(tiles), 0);
     } else if constexpr (tile_fold<Rank, R, call> folder(&rule, bound); R::exact) {
-      results->insert(rule, {tiles.begin, 1, folder.any_order(cut, tiles)});
+      tree->insert(rule, {tiles.begin, 1, folder.any_order(cut, tiles)});
     } else {
-      for (index t = tiles.begin; t < tiles.end; ++t)
-        results->insert(rule, {t, 1, folder.fold(cut, t)});
+      constexpr index most = 32;
+      storage<typename R::value_type, most> values;
+      for (index t = tiles.begin; t < tiles.end;) {
+        const range run{t, lesser(tiles.end, (t + most) & -most)};
+        for (; t < run.end; ++t) values.get()[t - run.begin] = folder.fold(cut, t);
+        tree->insert_run(rule, run, 1, values.get());
+      }
     }
   }
 
@@ -166,14 +223,17 @@ private:
     bound.open_tallies();
     if constexpr (reduces) {
       tile_fold<Rank, R, call> folder(&rule, bound);
-      for (index t = work.tiles.begin + team::number(); t < work.tiles.end; t += team::count())
-        folder.fold_and_store(work.cut, t, result_layout(work.tiles), work.memory);
+      for (index t = (tiles.begin & -plan.each) + (team::number() * plan.each); t < tiles.end;
+           t += team::count() * plan.each)
+        folder.fold_and_store(cut, intersect(tiles, {t, t + plan.each}), result_layout(tiles),
+                              {results, plan.partials, plan.arrivals});
     } else if constexpr (team::width == 1) {
-      for (index t = work.tiles.begin + team::number(); t < work.tiles.end; t += team::count())
-        walk_tile<Rank, false>(bound.self(), work.cut, t);
+      for (index t = tiles.begin + team::number(); t < tiles.end; t += team::count())
+        walk_runs<Rank, 1>(bound.self(), cut.indices, cut.positions<Rank>({t, t + 1}), 0);
     } else {
-      for (index block = team::number(); block < work.blocks; block += team::count())
-        walk_block<Rank>(bound.self(), work.cut.indices, work.rows, work.depth, block);
+      for (auto block = static_cast<std::uint32_t>(team::number()); block < plan.count;
+           block += static_cast<std::uint32_t>(team::count()))
+        walk_block<Rank>(bound.self(), cut.indices, plan, block);
     }
     bound.close_tallies();
   }

@@ -63,7 +63,7 @@ using words_of = words<sizeof(K) / sizeof(std::uint64_t), alignof(K)>;
 #pragma clang diagnostic ignored "-Wopenmp-extensions"
 
 /// Scalars travel inside the launch. A struct would cost an allocation and an upload.
-template <class Name, std::same_as<std::uint64_t>... Word>
+template <class Label, class Name, std::same_as<std::uint64_t>... Word>
 void launch_words(int device, int teams, int threads, Word... word) {
   using K = named_kernel<Name>;
 #pragma omp target teams ompx_bare num_teams(teams) thread_limit(threads) device(device)
@@ -71,7 +71,7 @@ void launch_words(int device, int teams, int threads, Word... word) {
 }
 #endif
 
-template <class Name, std::size_t Count, std::size_t Alignment>
+template <class Label, class Name, std::size_t Count, std::size_t Alignment>
 void launch_mapped(int device, int teams, int threads, words<Count, Alignment> bits) {
   using K = named_kernel<Name>;
 #pragma omp target teams OMPSPLIT_BARE num_teams(teams) thread_limit(threads) device(device)       \
@@ -89,11 +89,13 @@ void launch(grid on, const K& kernel) {
   // Each thread gets its own copy of the words, so a large table is better read from memory.
   if constexpr (sizeof(K) <= 1024)
     [&]<std::size_t... I>(std::index_sequence<I...>) {
-      launch_words<kernel_name<K>>(on.device, on.teams, on.threads, bits.word[I]...);
+      launch_words<body_label<decltype(K::body)>, kernel_name<K>>(on.device, on.teams, on.threads,
+                                                                  bits.word[I]...);
     }(std::make_index_sequence<sizeof(K) / sizeof(std::uint64_t)>{});
   else
 #endif
-    launch_mapped<kernel_name<K>>(on.device, on.teams, on.threads, bits);
+    launch_mapped<body_label<decltype(K::body)>, kernel_name<K>>(on.device, on.teams, on.threads,
+                                                                 bits);
 }
 
 } // namespace ompsplit::detail

@@ -7,12 +7,14 @@
 // type from it.
 #pragma once
 
+#include <ompsplit/core/content.hpp>
 #include <ompsplit/core/error.hpp>
 #include <ompsplit/core/text.hpp>
 
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 // Tells apart two compilations of one source file in a program. The CMake target sets it.
 #ifndef OMPSPLIT_UNIT
@@ -27,7 +29,28 @@ namespace ompsplit::detail {
 template <class T>
 inline char key_of = 0;
 
+template <char... Letter>
+struct written_at {};
+
 #ifdef __clang__
+
+/// "file.cpp:12:34" for a lambda, and otherwise the start of the type's name.
+template <class Body>
+consteval std::string_view description() {
+  std::string_view text = __PRETTY_FUNCTION__;
+  text.remove_suffix(1);
+  text.remove_prefix(text.find("Body = ") + 7);
+  if (text.ends_with(')'))
+    text = text.substr(text.find_last_of("/ ") + 1, text.size() - text.find_last_of("/ ") - 2);
+  return text.substr(0, 64);
+}
+
+template <class Body, std::size_t... I>
+written_at<description<Body>()[I]...> spell(std::index_sequence<I...>);
+
+/// Goes into a kernel's name too, for profilers and for `ompsplit-info --kernels`.
+template <class Body>
+using body_label = decltype(spell<Body>(std::make_index_sequence<description<Body>().size()>{}));
 
 template <std::uint64_t Number>
 struct numbered_kernel {
@@ -46,7 +69,7 @@ template <class K>
 consteval std::uint64_t first_number() {
   std::uint64_t hash = sizeof(K);
   for (const char* text : {__BASE_FILE__, OMPSPLIT_QUOTE(OMPSPLIT_UNIT), __PRETTY_FUNCTION__})
-    for (; *text != '\0'; ++text) hash = (hash ^ static_cast<unsigned char>(*text)) * 0x100000001B3;
+    for (; *text != '\0'; ++text) hash = hashed(hash, static_cast<unsigned char>(*text));
   return hash;
 }
 
@@ -75,8 +98,9 @@ inline const bool name_registered = [] {
 }();
 
 [[noreturn]] OMPSPLIT_COLD inline void refuse_contested_name() {
-  throw usage_error("ompsplit: one source file is in this program twice, and the linker cannot tell "
-                    "its kernels apart; compile each copy with its own -DOMPSPLIT_UNIT=name");
+  throw usage_error(
+      "ompsplit: one source file is in this program twice, and the linker cannot tell "
+      "its kernels apart; compile each copy with its own -DOMPSPLIT_UNIT=name");
 }
 
 template <class K>
@@ -86,6 +110,8 @@ void check_name() {
 
 #else // GCC compiles once for all processors, and keeps private names apart.
 
+template <class Body>
+using body_label = written_at<>;
 template <class K>
 using kernel_name = std::type_identity<K>;
 template <class Name>

@@ -9,17 +9,29 @@
 #include <cstdint>
 #include <type_traits>
 
+#ifndef JN
+#define JN 1
+#endif
 namespace ompsplit::detail {
 
 enum class access : std::uint8_t { in, out, inout, whole, accumulate };
 
 /// How an index finds its elements.
-enum class layout : std::uint8_t { rows, periodic, segments };
+enum class layout : std::uint8_t { rows, halo, periodic, segments };
 
 template <class T, int Rank, access Mode, layout Layout>
 struct slot {
   static constexpr bool tallies = Mode == access::accumulate;
   static constexpr bool writes = Mode == access::out || Mode == access::inout;
+  static constexpr bool segmented = Layout == layout::segments;
+  static constexpr std::size_t row_bytes = tallies || Mode == access::whole ? 0 : sizeof(T);
+  /// Whether each index of a space of `SpaceRank` has an element with the same subscripts.
+  template <int SpaceRank>
+  static constexpr bool follows = Mode <= access::inout && !segmented && Rank == SpaceRank;
+  /// Whether a body under a box of `SpaceRank` probably reads the elements around its own.
+  template <int SpaceRank>
+  static constexpr bool stencil =
+      follows<SpaceRank> && Mode == access::in && Rank > 1 && Layout != layout::rows;
   using element = std::conditional_t<writes || tallies, T, const T>;
 
   /// The body's argument. `cache` is the team's memory for a tally; none on the host.
@@ -34,16 +46,37 @@ struct slot {
   }
 
   /// Starts the load of the element that the body will most likely read at `p`.
-  template <int SpaceRank>
-  [[gnu::always_inline]] static void load_early([[maybe_unused]] void* data,
-                                                [[maybe_unused]] binding where,
+  template <int SpaceRank, class Argument>
+  [[gnu::always_inline]] static void load_early([[maybe_unused]] Argument seen,
                                                 [[maybe_unused]] point p) {
-    if constexpr ((Mode == access::in || Mode == access::inout) && Layout != layout::segments &&
-                  Rank == SpaceRank) {
-      if constexpr (Rank == 1) team::load_early<T>(&argument(data, where, {}, nullptr)(p.i));
-      if constexpr (Rank == 2) team::load_early<T>(&argument(data, where, {}, nullptr)(p.i, p.j));
-      if constexpr (Rank == 3)
-        team::load_early<T>(&argument(data, where, {}, nullptr)(p.i, p.j, p.k));
+    if constexpr (follows<SpaceRank> && Mode != access::out) team::load_early<T>(seen.address(p));
+  }
+
+  /// The same for the neighbours of `Depth` rows from `p` down. Those along the last dimension
+  /// share cache lines with the elements themselves, and are left to the body.
+  template <int SpaceRank, int Depth, class Argument>
+  [[gnu::always_inline]] static void load_neighbours([[maybe_unused]] Argument seen,
+                                                     [[maybe_unused]] point p) {
+    if constexpr (stencil<SpaceRank>) {
+      team::load_early<T>(seen.address({p.i - 1, p.j, p.k}));
+      team::load_early<T>(seen.address({p.i + Depth, p.j, p.k}));
+      for (int n = 0; n < (Rank == 3 && JN ? Depth : 0); ++n) {
+        team::load_early<T>(seen.address({p.i + n, p.j - 1, p.k}));
+        team::load_early<T>(seen.address({p.i + n, p.j + 1, p.k}));
+      }
+    }
+  }
+
+  template <int SpaceRank, class Argument>
+  [[gnu::always_inline]] static void
+  prefetch([[maybe_unused]] Argument seen, [[maybe_unused]] point p, [[maybe_unused]] index ahead,
+           [[maybe_unused]] index count) {
+    if constexpr (follows<SpaceRank>) { // as numbers, because the end may lie past the data
+      const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(seen.address(p)) +
+                                   (static_cast<std::size_t>(ahead) * sizeof(T));
+      for (std::size_t offset = 0; offset < static_cast<std::size_t>(count) * sizeof(T);
+           offset += 64)
+        __builtin_prefetch(reinterpret_cast<const void*>(first + offset));
     }
   }
 

@@ -15,6 +15,11 @@ namespace detail {
 template <class T>
 concept bin_type = std::is_arithmetic_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 8;
 
+/// A value that bins of type `T` can take without losing its fraction.
+template <class V, class T>
+concept addable_to =
+    std::convertible_to<V, T> && (std::is_floating_point_v<T> || !std::is_floating_point_v<V>);
+
 /// Lies just before a worker's bins, and holds a bin that was out of range.
 struct tally_fault {
   index subscripts; ///< 0 if every bin was in range
@@ -140,18 +145,18 @@ public:
       : bins_(bins), where_(where), cache_(cache) {}
 
   /// Adds to the bin at a flat, row-major index.
-  template <detail::subscript K, std::convertible_to<T> V>
+  template <detail::subscript K, detail::addable_to<T> V>
   [[gnu::always_inline]] void add(K k, V value) const {
     add_at(static_cast<index>(k), true, {static_cast<index>(k), 0, 0}, 1, static_cast<T>(value));
   }
 
-  template <detail::subscript I, detail::subscript J, std::convertible_to<T> V>
+  template <detail::subscript I, detail::subscript J, detail::addable_to<T> V>
     requires(Rank == 2)
   [[gnu::always_inline]] void add(I i, J j, V value) const {
     add_at({static_cast<index>(i), static_cast<index>(j), 0}, static_cast<T>(value));
   }
 
-  template <detail::subscript I, detail::subscript J, detail::subscript K, std::convertible_to<T> V>
+  template <detail::subscript I, detail::subscript J, detail::subscript K, detail::addable_to<T> V>
     requires(Rank == 3)
   [[gnu::always_inline]] void add(I i, J j, K k, V value) const {
     add_at({static_cast<index>(i), static_cast<index>(j), static_cast<index>(k)},

@@ -9,6 +9,10 @@
 #include <ompsplit/core/range.hpp>
 #include <ompsplit/core/tiling.hpp>
 
+#ifndef _OPENMP
+#error                                                                                             \
+    "ompsplit needs OpenMP: add -fopenmp and the offload flags, or call ompsplit_offload in CMake"
+#endif
 #include <omp.h>
 
 #include <cstddef>

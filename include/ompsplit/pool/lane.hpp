@@ -29,6 +29,7 @@ struct lane_activity {
   double busy = 0; ///< summed over its workers
   std::size_t bytes = 0;
   const char* idle_because = "";
+  bool unoptimised = false;
 };
 
 /// Buffers point at `memory`, so a lane does not move once it has any.

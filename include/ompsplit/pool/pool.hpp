@@ -36,6 +36,9 @@ public:
       const detail::lane_activity& did = one.last;
       std::string reason = one.sound() ? one.trouble : one.failure;
       if (reason.empty() && did.items == 0) reason = did.idle_because;
+      if (did.unoptimised)
+        reason += (reason.empty() ? "" : "; ") +
+                  std::string("its kernel is very slow at -O0: add -Xarch_device -O3");
       last.lanes.push_back(
           {state_->listing[n].name, one.device->arch, one.device->number, did.workers, did.items,
            static_cast<double>(did.items) /

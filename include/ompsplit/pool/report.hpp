@@ -24,7 +24,7 @@ struct lane_report {
   index chunks = 0;
   double busy_seconds = 0; ///< the mean over its workers
   std::size_t bytes_moved = 0;
-  /// Why it got nothing, or what went wrong for it; empty if it simply took part.
+  /// Why it got nothing, or what held it back; empty if it simply took part.
   std::string reason;
 
   [[nodiscard]] double items_per_second() const {

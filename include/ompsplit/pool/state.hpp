@@ -86,7 +86,8 @@ struct pool_state {
         one.capacity = device.memory / 16 * 15 / greater<std::size_t>(sharing, 1);
     }
   }
-  OMPSPLIT_COLD ~pool_state() {} // NOLINT(modernize-use-equals-default): compiled once, not inlined
+  // NOLINTNEXTLINE(modernize-use-equals-default): compiled once, not inlined
+  OMPSPLIT_COLD ~pool_state() {}
 
   /// Rates depend on the size, to within a factor of two, and on whether the data is resident.
   body_history& history_of(const void* key, index items, bool resident) {
