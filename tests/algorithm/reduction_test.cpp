@@ -106,7 +106,7 @@ TEST_CASE("results of 1 to 512 bytes") {
   const os::range r{-3, optimised ? 70001 : 3001};
   const auto wide = [](os::index i) {
     std::array<double, 64> v{};
-    for (std::size_t k = 0; k < v.size(); ++k) v.data()[k] = rough(i) * static_cast<double>(k);
+    for (std::size_t k = 0; k < v.size(); ++k) v[k] = rough(i) * static_cast<double>(k);
     return v;
   };
   const auto complex = [](os::index i) { return std::complex<double>(rough(i), 2 * rough(i)); };

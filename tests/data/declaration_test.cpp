@@ -45,11 +45,11 @@ TEST_CASE("rank 3: a stencil over a box, with extents that differ") {
 TEST_CASE("CSR rows: empty ones, one huge one, and offsets of any integer type") {
   const os::index rows = optimised ? 40000 : 700;
   dice random(4);
-  values<unsigned> offsets(rows + 1, 5);
+  values<int> offsets(rows + 1, 5);
   for (os::index i = 0; i < rows; ++i)
     offsets[i + 1] =
-        offsets[i] + static_cast<unsigned>(
-                         i == rows / 3 ? 10 * rows : random.roll(0, 3) * (i % 200 < 150 ? 1 : 0));
+        offsets[i] +
+        static_cast<int>(i == rows / 3 ? 10 * rows : random.roll(0, 3) * (i % 200 < 150 ? 1 : 0));
   const values<double> entries = whole_values(offsets[rows] + 3, 1);
   const values<double> x = whole_values(97, 2);
   values<double> expected_y(rows);
@@ -79,16 +79,15 @@ TEST_CASE("CSR rows: empty ones, one huge one, and offsets of any integer type")
     os::array<double> on_y(pool, y);
     os::array<double> on_products(pool, products);
     run(pool, offsets, entries, products, y);
-    run(pool, os::array<unsigned>(pool, offsets), os::array<double>(pool, entries), on_products,
-        on_y);
+    run(pool, os::array<int>(pool, offsets), os::array<double>(pool, entries), on_products, on_y);
     CHECK((y == expected_y && products == expected_products));
     CHECK((contents(on_y) == expected_y && contents(on_products) == expected_products));
   }
 }
 
 TEST_CASE("segments compose with rows and halos") {
-  const std::array<std::int8_t, 6> offsets{0, 2, 2, 3, 7, 8};
-  const values<double> blocks = whole_values(8 * 3);
+  const std::array<std::uint16_t, 6> offsets{0, 2, 2, 3, 7, 8};
+  const values<double> blocks = whole_values(24);
   double expected = 0;
   for (std::size_t i = 1; i < 5; ++i)
     for (os::index k = offsets[i - 1]; k < offsets[i + 1]; ++k) expected += blocks[(3 * k) + 2];
@@ -97,7 +96,8 @@ TEST_CASE("segments compose with rows and halos") {
                   os::in(blocks).rows(3).segments(offsets).halo(1, 0),
                   [](os::index i, auto start, auto b) {
                     double sum = 0;
-                    for (os::index k = start[i - 1]; k < start[i + 1]; ++k) sum += b(k, 2);
+                    const os::index end = start[i + 1];
+                    for (os::index k = start[i - 1]; k < end; ++k) sum += b(k, 2);
                     return sum;
                   }) == expected);
 }
@@ -165,7 +165,7 @@ TEST_CASE("only stale rows move") {
     swap(u, v);
     step({{1, 1}, {63, 99}});
   }
-  CHECK(moved() == 2 * 100 * sizeof(double)); // one row each way
+  CHECK(moved() == sizeof(double) * 2 * 100); // one row each way
   CHECK(v.get(32, 50) == 15);
   step({{1, 1}, {63, 99}});
   CHECK(moved() == 0);

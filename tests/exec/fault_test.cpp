@@ -84,6 +84,7 @@ private:
 /// The self-check's body, going wrong on a device as a faulty compiler would make it.
 struct faulty : os::detail::known_answers {
   os::index test = 0;
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
   double operator()(os::index i, os::view<std::uint64_t> answers) const {
     const double value = known_answers::operator()(i, answers);
     if (omp_is_initial_device() != 0) return value;

@@ -25,7 +25,7 @@ struct slots_in {
 };
 template <data_declaration T>
 struct slots_in<T> {
-  using type = typename T::slots;
+  using type = T::slots;
 };
 
 template <int Rank, class Body, argument_slot... Slot>
@@ -66,7 +66,7 @@ struct signature {
   static_assert(slots::size <= most_items, "ompsplit: a call can declare at most 64 items");
 
   /// What the body returns.
-  using result = typename decltype(result_type<rank_of<Indices>, body>(slots{}))::type;
+  using result = decltype(result_type<rank_of<Indices>, body>(slots{}))::type;
 };
 
 template <int Rank, class Body, reducer R, argument_slot... Slot>

@@ -72,7 +72,7 @@ struct extreme_rule {
 
 template <bool Least, bool Locate, executor Where, index_space Indices, class... Argument>
 auto extreme(Where& where, const Indices& indices, const Argument&... arguments) {
-  using T = typename signature<Indices, Argument...>::result;
+  using T = signature<Indices, Argument...>::result;
   static_assert(ordered_number<T>, "ompsplit: min and max need a body that returns a real number; "
                                    "use os::reduce for other types");
   if constexpr (!Locate && std::is_integral_v<T>) {

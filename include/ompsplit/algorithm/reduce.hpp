@@ -48,7 +48,7 @@ template <detail::executor Where, detail::index_space Indices, class T, class Co
   requires std::invocable<const Combine&, T, T>
 [[nodiscard]] T reduce(Where&& where, const Indices& indices, const T& identity,
                        const Combine& combine, const Argument&... arguments) {
-  using value = typename detail::signature<Indices, Argument...>::result;
+  using value = detail::signature<Indices, Argument...>::result;
   static_assert(std::is_trivially_copyable_v<T>, "ompsplit: a result must be trivially copyable");
   static_assert(
       std::is_class_v<Combine> && detail::self_contained<Combine>,

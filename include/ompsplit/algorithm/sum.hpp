@@ -38,7 +38,7 @@ using total_of = std::conditional_t<
 template <summable T>
 struct sum_rule {
   using value_type = T;
-  using number = typename numbers_in<T>::type;
+  using number = numbers_in<T>::type;
   static constexpr bool exact = std::is_integral_v<number>;
 
   [[nodiscard, gnu::always_inline]] static T identity() { return T{}; }
@@ -63,7 +63,9 @@ struct sum_rule {
   /// Processors differ in which NaN an operation gives, so a NaN total is always the same one.
   static T canonical(T total) {
     if constexpr (!exact) {
-      auto parts = std::bit_cast<std::array<number, sizeof(T) / sizeof(number)>>(total);
+      constexpr std::size_t count =
+          sizeof(T) / sizeof(number); // NOLINT(bugprone-sizeof-expression)
+      auto parts = std::bit_cast<std::array<number, count>>(total);
       for (number& part : parts)
         if (__builtin_isnan(part)) part = std::numeric_limits<number>::quiet_NaN();
       total = std::bit_cast<T>(parts);
@@ -77,7 +79,7 @@ struct sum_rule {
 /// The sum of the body's values. Integers are added in 64 bits, and `bool` gives a count.
 template <detail::executor Where, detail::index_space Indices, class... Argument>
 [[nodiscard]] auto sum(Where&& where, const Indices& indices, const Argument&... arguments) {
-  using value = typename detail::signature<Indices, Argument...>::result;
+  using value = detail::signature<Indices, Argument...>::result;
   using total = detail::total_of<value>;
   static_assert(
       detail::summable<total>,

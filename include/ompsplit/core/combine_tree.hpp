@@ -11,7 +11,7 @@ namespace ompsplit::detail {
 
 /// How values are combined. `exact` says that no order can change the result.
 template <class R>
-concept reducer = requires(const R& r, typename R::value_type value) {
+concept reducer = requires(const R& r, R::value_type value) {
   { r.identity() } -> std::same_as<typename R::value_type>;
   { r.combine(value, value) } -> std::same_as<typename R::value_type>;
   { R::exact } -> std::convertible_to<bool>;
@@ -29,7 +29,7 @@ struct tree_node {
 template <reducer R>
 class alignas(64) combine_tree {
 public:
-  using value_type = typename R::value_type;
+  using value_type = R::value_type;
   using node = tree_node<value_type>;
 
   void push(const R& rule, node next) {

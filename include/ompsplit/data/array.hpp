@@ -24,7 +24,7 @@ template <class R>
 concept host_range = requires(R& elements) { std::span(elements); };
 
 template <host_range R>
-using element_of = typename decltype(std::span(std::declval<R&>()))::element_type;
+using element_of = decltype(std::span(std::declval<R&>()))::element_type;
 
 template <class R, class T>
 concept readable_as = host_range<R> && std::same_as<std::remove_const_t<element_of<R>>, T>;

@@ -113,7 +113,7 @@ public:
   auto halo(std::integral auto radius) const { return halo(radius, radius); }
 
   /// Subscripts wrap round in every dimension.
-  auto periodic() const {
+  [[nodiscard]] auto periodic() const {
     static_assert(reads_rows && Layout != layout::segments,
                   "ompsplit: only in(...) and inout(...) without segments can be periodic");
     declaration<Mode, layout::periodic, Shape...> changed{items};

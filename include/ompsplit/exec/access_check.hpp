@@ -168,10 +168,10 @@ private:
     const item& one = items_[n];
     const access_log& log = data_.logs[n];
     const index flat = log.refused_at.i - one.bind(nullptr, 0).origin;
-    const index width = greater<index>(one.width(), 1);
+    const auto width = greater<index>(one.width(), 1);
     const index row = log.refused == 1 ? floor_div(flat, width)
                                        : log.refused_at.i - (one.segmented() ? 0 : one.first);
-    const index distance = greater(row + one.first - p.i, p.i - row - one.first);
+    const auto distance = greater(row + one.first - p.i, p.i - row - one.first);
     const bool in_data = one.periodic || range{0, one.size / width}.contains(row);
     std::string cure;
     if (log.refused > 1 && !one.periodic &&

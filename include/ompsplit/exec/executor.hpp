@@ -24,8 +24,7 @@ struct runner<pool> {
   /// The same for a reduction, whose result it returns.
   template <reducer R, class Job>
     requires std::derived_from<Job, job>
-  static typename R::value_type reduce(const pool& devices, const call& what, Job& code,
-                                       const R& rule) {
+  static R::value_type reduce(const pool& devices, const call& what, Job& code, const R& rule) {
     run(devices, what, code);
     return code.tree().total(rule);
   }

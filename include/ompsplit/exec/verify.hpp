@@ -50,7 +50,7 @@ OMPSPLIT_COLD inline bool agree(const std::byte* a, const std::byte* b, std::siz
     return kind != content::integers && numbers_agree(a, b, bytes, kind == content::doubles);
   // A struct's members are unknown: each word must agree as a double or as floats.
   for (std::size_t k = 0; k < bytes; k += 8) {
-    const std::size_t word = lesser<std::size_t>(bytes - k, 8);
+    const auto word = lesser<std::size_t>(bytes - k, 8);
     if (std::memcmp(a + k, b + k, word) != 0 && !numbers_agree(a + k, b + k, word, true) &&
         !numbers_agree(a + k, b + k, word, false))
       return false;

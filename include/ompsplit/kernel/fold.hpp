@@ -46,7 +46,7 @@ public:
   [[gnu::always_inline]] tile_fold(const R* rule, Call call) : rule_(rule), call_(call) {}
 
   /// The result of a run of tiles on one CPU thread, when the order does not matter.
-  [[gnu::always_inline]] T any_order(tiling cut, range tiles) const
+  [[nodiscard, gnu::always_inline]] T any_order(tiling cut, range tiles) const
     requires R::exact
   {
     storage<T, 1> sum;
@@ -114,7 +114,8 @@ private:
     for (int c = 0; c < Count; ++c) column[c] = rule_->combine(column[c], lane[c]);
   }
 
-  [[gnu::always_inline]] T fold_alone(tiling cut, range positions, index start, int lanes) const {
+  [[nodiscard, gnu::always_inline]] T fold_alone(tiling cut, range positions, index start,
+                                                 int lanes) const {
     const space s = cut.indices;
     const point p = s.at<Rank>(positions.begin);
     storage<T, columns> sums;

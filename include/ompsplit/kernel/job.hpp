@@ -12,9 +12,6 @@
 #include <cstring>
 #include <vector>
 
-#ifndef EACH
-#define EACH 4096
-#endif
 namespace ompsplit::detail {
 
 /// The most items that one call can declare.
@@ -64,7 +61,7 @@ protected:
 template <int Rank, class Body, reducer R, argument_slot... Slot>
 class kernel_job final : public job {
   using code = kernel<Rank, Body, R, Slot...>;
-  using T = typename R::value_type;
+  using T = R::value_type;
 
 public:
   kernel_job(const Body& body, const R& rule)
@@ -97,7 +94,7 @@ public:
       const index each =
           code::call::segmented
               ? 1
-              : floor_power_of_two(within<index>(EACH / cut.tile, 1,
+              : floor_power_of_two(within<index>(4096 / cut.tile, 1,
                                                  lesser<index>(tiles.size() / 1024, group_size)));
       bound.plan = {site.memory.partials, site.memory.arrivals, each};
       teams = ceil_div(tiles.end, each) - floor_div(tiles.begin, each);

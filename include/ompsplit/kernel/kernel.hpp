@@ -16,15 +16,6 @@
 #include <type_traits>
 #include <utility>
 
-#ifndef CHEAPB
-#define CHEAPB 16
-#endif
-#ifndef SEGB
-#define SEGB 1
-#endif
-#ifndef DEPTH
-#define DEPTH 4
-#endif
 namespace ompsplit::detail {
 
 /// Stands in for the reducer of a loop with no result.
@@ -53,14 +44,9 @@ struct bound_body<Rank, Body, std::index_sequence<I...>, Slot...> {
     row_bytes = (0 + ... + Slot::row_bytes),
     /// The indices that a GPU thread overlaps: enough loads in flight to keep the memory busy, in
     /// few registers. A body that loops over segments has loads enough.
-    batch = (Slot::segmented || ...)
-                ? 1
-                : within<index>(32 / floor_power_of_two(row_bytes), Rank > 1 ? DEPTH : 4, 8),
+    batch = segmented ? 1 : within<index>(32 / floor_power_of_two(row_bytes), 4, 8),
     /// A fold's threads live longer, and gain from more.
-    fold_batch = row_bytes == 0 ? CHEAPB
-                 : (Slot::segmented || ...)
-                     ? SEGB
-                     : within<index>(64 / floor_power_of_two(row_bytes), 4, 16),
+    fold_batch = segmented ? 1 : within<index>(64 / floor_power_of_two(row_bytes), 4, 16),
   };
 
   const Body* body;
@@ -72,12 +58,16 @@ struct bound_body<Rank, Body, std::index_sequence<I...>, Slot...> {
   point anchor{}; ///< an index of this call, near those that come next
 
   // Inlining the body lets the views' constant members fold away.
+  // Temporaries, so that a body that takes references does not send `p` to the heap.
+  // NOLINTBEGIN(readability-redundant-casting, modernize-use-nodiscard)
   [[gnu::always_inline, gnu::flatten]] auto run(point p) const {
     if constexpr (Rank == 1) return (*body)(index{p.i}, argument<I, Slot>()...);
     if constexpr (Rank == 2) return (*body)(index{p.i}, index{p.j}, argument<I, Slot>()...);
     if constexpr (Rank == 3)
       return (*body)(index{p.i}, index{p.j}, index{p.k}, argument<I, Slot>()...);
   }
+
+  // NOLINTEND(readability-redundant-casting, modernize-use-nodiscard)
 
   [[gnu::always_inline]] void visit(index /*lane*/, point p, index /*position*/) const {
     static_cast<void>(run(p));

@@ -9,9 +9,6 @@
 #include <cstdint>
 #include <type_traits>
 
-#ifndef JN
-#define JN 1
-#endif
 namespace ompsplit::detail {
 
 enum class access : std::uint8_t { in, out, inout, whole, accumulate };
@@ -60,7 +57,7 @@ struct slot {
     if constexpr (stencil<SpaceRank>) {
       team::load_early<T>(seen.address({p.i - 1, p.j, p.k}));
       team::load_early<T>(seen.address({p.i + Depth, p.j, p.k}));
-      for (int n = 0; n < (Rank == 3 && JN ? Depth : 0); ++n) {
+      for (int n = 0; n < (Rank == 3 ? Depth : 0); ++n) {
         team::load_early<T>(seen.address({p.i + n, p.j - 1, p.k}));
         team::load_early<T>(seen.address({p.i + n, p.j + 1, p.k}));
       }

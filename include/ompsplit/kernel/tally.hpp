@@ -73,7 +73,7 @@ public:
     } else {
       const std::uint32_t mark = slot + 1;
       slot = ((slot * 0x9E3779B1U) >> 16U) % static_cast<std::uint32_t>(claimable());
-      if (bin >= 0xFFFFFFFF || owner(slot, mark) != mark) return false;
+      if (bin >= index{0xFFFFFFFF} || owner(slot, mark) != mark) return false;
     }
     atomic_add(sums_ + slot, value);
     return true;

@@ -86,7 +86,7 @@ private:
   OMPSPLIT_COLD double take_suffix(std::string_view& entry, char mark, bool whole,
                                    const char* rule) const {
     const std::size_t at = entry.find(mark);
-    if (at == entry.npos) return -1;
+    if (at == std::string_view::npos) return -1;
     const std::string shown(entry.substr(at + 1));
     std::string_view digits = shown;
     const double value = take_number(digits);

@@ -72,8 +72,9 @@ private:
   /// K, M, G and T count in powers of 1024; kB, MB, GB and TB in powers of 1000.
   OMPSPLIT_COLD static std::size_t bytes_in(std::string_view text) {
     double bytes = take_number(text);
-    const std::size_t power = text.empty() ? text.npos : std::string_view("kmgt").find(text[0]);
-    if (power != text.npos) {
+    const std::size_t power =
+        text.empty() ? std::string_view::npos : std::string_view("kmgt").find(text[0]);
+    if (power != std::string_view::npos) {
       text.remove_prefix(1);
       for (std::size_t n = 0; n <= power; ++n) bytes *= text == "b" ? 1000 : 1024;
       if (text.starts_with('i')) text.remove_prefix(1);

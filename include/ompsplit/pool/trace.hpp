@@ -26,7 +26,7 @@ public:
   OMPSPLIT_COLD static trace_file* from_environment() {
     std::string path(environment("OMPSPLIT_TRACE"));
     if (path.empty()) return nullptr;
-    if (const std::size_t at = path.find("%p"); at != path.npos)
+    if (const std::size_t at = path.find("%p"); at != std::string_view::npos)
       path.replace(at, 2, format("%d", static_cast<int>(getpid())));
     static std::mutex opening;
     static trace_file* newest = nullptr; // never freed: pools may be static
