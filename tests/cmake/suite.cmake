@@ -54,7 +54,18 @@ foreach(variant IN LISTS variants)
   endif()
   add_dependencies(ompsplit-suites ${name})
   ompsplit_silent_test(suite-${variant} $<TARGET_FILE:${name}>)
+  if(sanitizers)
+    list(APPEND environment OMPSPLIT_QUIET=1) # These have no image for the machine's GPUs.
+  endif()
   set_property(TEST suite-${variant} PROPERTY ENVIRONMENT ${environment})
+
+  if(variant MATCHES "^O[1-3]$")
+    foreach(setting OMP_THREAD_LIMIT=1 OMP_TARGET_OFFLOAD=disabled OMP_TARGET_OFFLOAD=mandatory)
+      ompsplit_silent_test(suite-${variant}-${setting} $<TARGET_FILE:${name}>
+                           "--source-file=*threads_test*,*declaration_test*")
+      set_property(TEST suite-${variant}-${setting} PROPERTY ENVIRONMENT ${setting} OMPSPLIT_QUIET=1)
+    endforeach()
+  endif()
 
   # clang-tidy would read a file once for each variant that it is listed under.
   set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)

@@ -107,7 +107,7 @@ TEST_CASE("a thousand simulated ranks are balanced, and their nodes fit in the r
     nodes = std::max(nodes, merged.nodes().size());
   }
   CHECK(same_bits(merged.total(rule), tree_of(all.rows).total(rule)));
-  CHECK(largest < 1'008'000);
+  CHECK(largest < 1'000'000 + 32'768); // within one tile of an equal share
   CHECK(nodes * sizeof(detail::tree_node<double>) < detail::channel::record_size / 2);
 }
 

@@ -89,6 +89,10 @@ TEST_CASE("the default pool never has CPU-backed devices, and variables are chec
     CHECK_REFUSED(usage_error, name, os::pool());
     CHECK_REFUSED(usage_error, "\"100%s\"", os::pool());
   }
+  {
+    const variable misspelt("OMPSPLIT_DEVICE", "host");
+    CHECK_REFUSED(usage_error, "write OMPSPLIT_DEVICES", os::pool());
+  }
   for (const auto& [text, bytes] : {std::pair{"1.5 GB", 1500000000U},
                                     {"512MiB", 512U << 20U},
                                     {"64k", 65536U},

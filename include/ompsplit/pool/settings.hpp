@@ -5,8 +5,11 @@
 #include <ompsplit/core/text.hpp>
 #include <ompsplit/device/memory.hpp>
 
+#include <unistd.h>
+
 #include <charconv>
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -43,12 +46,30 @@ OMPSPLIT_COLD inline double take_number(std::string_view& text) {
                            std::string(environment(name)).c_str(), expected));
 }
 
+/// Refuses a variable that is one of the library's but for its case or a final "s".
+OMPSPLIT_COLD inline void refuse_misspelt_variables() {
+  const auto stem = [](std::string_view name) {
+    std::string plain = normalized(name);
+    if (plain.ends_with('s')) plain.pop_back();
+    return plain;
+  };
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string name(*entry, std::strcspn(*entry, "="));
+    for (const char* known : {"OMPSPLIT_DEVICES", "OMPSPLIT_CHECK", "OMPSPLIT_VERIFY",
+                              "OMPSPLIT_MEMORY", "OMPSPLIT_TRACE"})
+      if (name != known && stem(name) == stem(known))
+        throw usage_error(
+            format("ompsplit: the variable %s is not known; write %s", name.c_str(), known));
+  }
+}
+
 struct settings {
   checking check = checking::first_call;
   bool verify = false;
   std::size_t memory_cap = no_cap;
 
   OMPSPLIT_COLD static settings from_environment() {
+    refuse_misspelt_variables();
     settings read;
     const std::string check = normalized(environment("OMPSPLIT_CHECK"));
     if (check == "all")

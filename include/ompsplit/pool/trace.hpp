@@ -49,14 +49,17 @@ public:
                                                 std::string_view name, const char* category,
                                                 double start, const char* measure,
                                                 index amount) const {
-    // Whole nanoseconds, because a locale can change how printf writes a fraction.
+    // Whole numbers, because a locale can change how printf writes a fraction.
     const auto from = static_cast<index>((start - origin_) * 1e9);
     const index length = static_cast<index>((now() - origin_) * 1e9) - from;
-    return format(
-        ",\n{\"ph\":\"X\",\"name\":%s,\"cat\":\"%s\",\"pid\":%d,\"tid\":%zu,\"ts\":%" PRId64
-        "e-3,\"dur\":%" PRId64 "e-3,\"args\":{\"%s\":%" PRId64 "}}",
-        json_string(name).c_str(), category, track,
-        (static_cast<std::size_t>(track) * 10000) + worker, from, length, measure, amount);
+    const auto micro = [](index nano) {
+      return format("%" PRId64 ".%03" PRId64, nano / 1000, nano % 1000);
+    };
+    return format(",\n{\"ph\":\"X\",\"name\":%s,\"cat\":\"%s\",\"pid\":%d,\"tid\":%zu,\"ts\":%s,"
+                  "\"dur\":%s,\"args\":{\"%s\":%" PRId64 "}}",
+                  json_string(name).c_str(), category, track,
+                  (static_cast<std::size_t>(track) * 10000) + worker, micro(from).c_str(),
+                  micro(length).c_str(), measure, amount);
   }
 
   /// A full disk ends the trace with a warning; the program's results matter more.

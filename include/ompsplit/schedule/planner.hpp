@@ -139,7 +139,7 @@ private:
     const double predicted = o.forecast.overhead + (0.9 * (o.forecast.time - o.forecast.overhead));
     // In a short call with others, the host's threads mostly start up, and seem far too slow.
     if (!past.time.known() && o.how.host == hosts::crew && o.forecast.heads.devices == 0 &&
-        predicted < 1e-3)
+        predicted < 3e-4)
       return o.forecast.overhead + ((predicted - o.forecast.overhead) / 4);
     if (!past.time.known()) return predicted;
     const double time = expected(o);
