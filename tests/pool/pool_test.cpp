@@ -197,6 +197,32 @@ TEST_CASE("host data of ten times the cap streams in bounded memory, staged or p
   CHECK_REFUSED(usage_error, "no lane 1", pool.set_memory_cap(1, 0));
 }
 
+TEST_CASE("a call that is short of memory runs whole or not at all") {
+  if (!has_device()) return;
+  constexpr os::index n = 3000;
+  values<os::index> offsets(n + 1);
+  for (os::index i = 0; i < n; ++i) offsets[i + 1] = offsets[i] + (i == n / 3 ? 200000 : 1);
+  const values<double> x(offsets[n], 1);
+  const auto count = [](os::index i, auto /*x*/, auto y) { y[i] += 1; };
+  os::pool shared(devices("A=1,host=1"));
+  shared.set_memory_cap(1 << 20); // less than the long row, which the host can run
+  os::array<double> y(shared, n);
+  os::for_each(shared, n, os::in(x).segments(offsets), os::inout(y), count);
+  CHECK((contents(y) == values<double>(n, 1)));
+
+  for (std::size_t cap = 24000; cap < 36000; cap += 500) {
+    os::pool alone(devices("A"));
+    alone.set_memory_cap(cap);
+    const os::array<double> u(alone, n);
+    for (const bool resident : {false, true}) {
+      values<double> z(n);
+      const auto run = [&](const auto& from) { os::for_each(alone, os::range{1, n - 1}, from, os::inout(z), count); };
+      const std::string outcome = thrown<os::memory_error>([&] { run(resident ? os::in(u).halo(1) : os::in(x).halo(2000)); });
+      CHECK(std::count(z.begin(), z.end(), 1.0) == (outcome.starts_with("ompsplit") ? 0 : n - 2));
+    }
+  }
+}
+
 TEST_CASE("arrays follow each device's memory, and make room for each other") {
   if (!has_device()) return;
   const values<double> x = whole_values(20000);

@@ -49,7 +49,11 @@ public:
 private:
   [[nodiscard]] std::size_t first_ending_after(index i) const {
     std::size_t n = 0;
-    while (n < ranges_.size() && ranges_[n].end <= i) ++n;
+    for (std::size_t end = ranges_.size(); n < end;)
+      if (const std::size_t middle = (n + end) / 2; ranges_[middle].end <= i)
+        n = middle + 1;
+      else
+        end = middle;
     return n;
   }
 

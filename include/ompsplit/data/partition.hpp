@@ -29,8 +29,11 @@ public:
   /// Fits the cuts to the lanes' memory, of which a call needs `spare` bytes for other things.
   /// False if no lane can hold any rows.
   bool fit(std::size_t spare) {
-    spare_ = greater(spare_, spare);
-    if (pool_.calls == pardon_at_) pardon();
+    if (pool_.calls >= pardon_at_) pardon();
+    if (spare >= spare_ || pool_.calls >= spare_until_) {
+      spare_ = spare;
+      spare_until_ = pool_.calls + 1000;
+    }
     bool changed = false;
     double total = 0;
     for (std::size_t n = 0; n < most_.size(); ++n) {
@@ -103,6 +106,7 @@ private:
   OMPSPLIT_COLD void pardon() {
     for (double& penalty : penalty_) penalty = 1;
     spare_ = 0;
+    pardon_at_ = UINT64_MAX;
   }
 
   OMPSPLIT_COLD void recut() {
@@ -130,7 +134,8 @@ private:
   std::vector<index> cuts_;
   std::size_t bytes_ = 0;
   std::size_t spare_ = 0;
-  std::uint64_t pardon_at_ = 0;
+  std::uint64_t spare_until_ = 0;
+  std::uint64_t pardon_at_ = UINT64_MAX;
 };
 
 } // namespace ompsplit::detail

@@ -51,6 +51,22 @@ struct context {
     return bytes;
   }
 
+  /// The band of `among` with the most host data. Without segments, only the ends can be short.
+  [[nodiscard]] range largest_band(range among) const {
+    index halo = 0;
+    for (const item& one : what.items) halo = greater(halo, one.before);
+    if (!any([](const item& one) { return one.segmented(); }))
+      among.end = lesser(among.end, among.begin + ((2 + lesser(ceil_div(halo, cut.band), among.size() / cut.per_band)) * cut.per_band));
+    range largest{};
+    std::size_t most = 0;
+    for (index t = among.begin; t < among.end; t += cut.per_band)
+      if (const std::size_t bytes = streamed_bytes(cut.rows_of({t, t + 1})); bytes >= most) {
+        most = bytes;
+        largest = {t, t + cut.per_band};
+      }
+    return largest;
+  }
+
   /// The bytes that a device needs however few rows it runs.
   [[nodiscard]] std::size_t fixed_bytes() const {
     std::size_t bytes = 0;

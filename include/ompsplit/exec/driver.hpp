@@ -105,7 +105,7 @@ private:
     const index units = run_.tiles.size() / unit();
     run_.history.rates.choose(
         {units, static_cast<double>(run_.what.own_indices().count()) / static_cast<double>(units),
-         run_.threads, team_limit(), 2e-6},
+         run_.threads, team_limit(), 2e-6, run_.code.hands_over},
         offers_, plans_);
     int taking_part = 0;
     for (std::size_t n = 0; n < lanes_.size(); ++n) {
@@ -220,8 +220,9 @@ private:
     for (std::size_t n = 0; n < lanes_.size(); ++n) {
       const lane& one = lanes_[n];
       const std::string& cause = one.sound() ? one.trouble : one.failure;
+      const char* fallback = one.last.items != 0 ? "it finished its own part" : explain(verdict::cannot_hold);
       message += format("\n  %s: %s", run_.pool.listing[n].name.c_str(),
-                        cause.empty() ? explain(verdict::cannot_hold) : cause.c_str());
+                        cause.empty() ? fallback : cause.c_str());
       if (one.memory.cap != no_cap)
         message += format(" (its memory cap is %zu bytes)", one.memory.cap);
       memory = memory && one.sound() && !cause.starts_with("copying");

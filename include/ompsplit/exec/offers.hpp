@@ -18,7 +18,7 @@ namespace ompsplit::detail {
 inline const char* explain(verdict why) {
   switch (why) {
   case verdict::job_too_small:
-    return "the job is too small to repay a launch";
+    return too_small;
 
   case verdict::cannot_hold:
     return "it cannot hold the data";
@@ -58,15 +58,8 @@ struct streaming {
   const std::size_t fixed = run.fixed_bytes();
   if (fixed > one.room()) return false;
   if (run.streamed_bytes(run.what.rows) <= one.room() - fixed) return true;
-  bool uneven = false;
-  for (const item& declared : run.what.items) uneven = uneven || declared.segmented();
-  // Otherwise every band is as large as the second: the first may be short.
-  const index end =
-      uneven ? run.tiles.end : lesser(run.tiles.end, run.tiles.begin + (2 * run.cut.per_band));
-  for (index t = run.tiles.begin; t < end; t += run.cut.per_band)
-    if (run.streamed_bytes(run.cut.rows_of({t, t + 1})) + (4 * alignment) > one.room() - fixed)
-      return false;
-  return true;
+  return run.streamed_bytes(run.cut.rows_of(run.largest_band(run.tiles))) + (4 * alignment) <=
+         one.room() - fixed;
 }
 
 /// The threads that a host lane may use. Lanes with no count of their own share equally.

@@ -33,6 +33,10 @@ public:
   [[gnu::noinline]] bool reserve(std::size_t lane, range owned) {
     if (try_reserve(lane, owned)) return true;
     run_.pool.make_room(lane);
+    if (try_reserve(lane, owned)) return true;
+    // The call's own arrays may hold more rows than it needs.
+    for (const item& one : run_.what.items)
+      if (one.array != nullptr) one.array->vacate(lane);
     return try_reserve(lane, owned);
   }
 
@@ -82,12 +86,18 @@ private:
     bool halos = false;
     for (const item& declared : run_.what.items)
       halos = halos || declared.before + declared.after != 0;
-    const part& share = parts_[number];
+    part& share = parts_[number];
+    const bool streams = run_.streams && !one.is_host();
+    const range largest = streams ? run_.largest_band(share.tiles) : range{};
     try {
-      for (int member = 0; member < share.workers + (halos && parts_.size() > 1 ? 1 : 0); ++member)
-        worker(run_, 0, number, one.workspace_of(static_cast<std::size_t>(member)),
-               data_.bindings(number), share.piece_bytes)
-            .prepare(share.tiles);
+      for (int member = 0; member < share.workers + (halos && parts_.size() > 1 ? 1 : 0); ++member) {
+        workspace& space = one.workspace_of(static_cast<std::size_t>(member));
+        worker hand(run_, 0, number, space, data_.bindings(number), share.piece_bytes);
+        hand.prepare(share.tiles);
+        if (!streams) continue;
+        hand.prepare(largest);
+        share.piece_bytes = lesser(share.piece_bytes, space.data.size()); // so that it never grows
+      }
     } catch (const memory_error&) {
       return false;
     }

@@ -49,7 +49,7 @@ public:
     const int slots = words_ * 8 / static_cast<int>(sizeof(T));
     direct_ = bins <= slots;
     // As many copies as fit, up to 32.
-    if (direct_)
+    if (direct_ && slots != 0)
       copy_bits_ =
           lesser(5, __builtin_clz((2 * static_cast<unsigned>(greater<index>(bins, 1))) - 1) -
                         __builtin_clz(static_cast<unsigned>(slots)));

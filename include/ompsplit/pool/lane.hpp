@@ -21,6 +21,8 @@ struct lane_info {
 
 namespace detail {
 
+inline constexpr const char* too_small = "the job is too small to repay a launch";
+
 /// What a lane did in the latest call.
 struct lane_activity {
   int workers = 0;

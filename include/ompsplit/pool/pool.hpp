@@ -36,6 +36,8 @@ public:
       const detail::lane_activity& did = one.last;
       std::string reason = one.sound() ? one.trouble : one.failure;
       if (reason.empty() && did.items == 0) reason = did.idle_because;
+      if (reason == detail::too_small && last.seconds > 0.05)
+        reason = "so few items start on the host; later calls will try it";
       if (did.unoptimised)
         reason += (reason.empty() ? "" : "; ") +
                   std::string("its kernel is very slow at -O0: add -Xarch_device -O3");

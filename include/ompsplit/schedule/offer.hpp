@@ -42,6 +42,7 @@ struct job_shape {
   int threads = 1;    ///< To share out. Each device may have one worker even beyond this.
   int team_limit = 1; ///< A hard cap on all workers together.
   double fork = 0;    ///< Seconds to start and join a team.
+  bool costly = false; ///< Few items do not make it a small job.
 };
 
 /// Stands for a time that never comes and a cost that is never worth paying.

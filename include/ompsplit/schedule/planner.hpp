@@ -83,7 +83,7 @@ private:
                                                    {hosts::crew, devices::useful, 1},
                                                    {hosts::crew, devices::leader},
                                                    {hosts::none, devices::soloist}}};
-  static constexpr double small_items = 32768;
+  static constexpr double small_items = 4096;
   /// After `free_calls`, this part of all time may be lost to line-ups other than the best.
   static constexpr double budget = 0.01;
   static constexpr int free_calls = 10;
@@ -168,7 +168,7 @@ private:
     current_ = position(next);
     chosen_ = roster_.pick(job, next.how);
     const double time = next.past->time.value();
-    small_ = chosen_.heads.devices == 0 && (time > 0 ? time < small_job : items_ < small_items);
+    small_ = chosen_.heads.devices == 0 && (time > 0 ? time < small_job : items_ < small_items && !job.costly);
   }
 
   [[nodiscard]] std::size_t position(const option& o) const {
@@ -182,7 +182,7 @@ private:
       if (o.past->time.known() && (best == nullptr || expected(o) < expected(*best))) best = &o;
     if (best == nullptr) {
       for (const option& o : options)
-        if (items_ < small_items && o.forecast.heads.devices == 0) return o;
+        if (items_ < small_items && !job.costly && o.forecast.heads.devices == 0) return o;
       return options.front();
     }
     best_ = position(*best);
