@@ -11,8 +11,8 @@ namespace {
 [[gnu::constructor(102)]] void after_images() { __lsan_enable(); }
 } // namespace
 
-// LLVM also leaks a few teams, once for each thread. With stacks cut to the allocator's caller, this
-// hides only what libomp allocates itself.
+// LLVM also leaks a few teams, once for each thread. With stacks cut to the allocator's caller,
+// this hides only what libomp allocates itself.
 extern "C" const char* __lsan_default_options() { return "print_suppressions=0"; }
 extern "C" const char* __asan_default_options() { return "malloc_context_size=2"; }
 extern "C" const char* __lsan_default_suppressions() { return "leak:libomp.so"; }

@@ -216,8 +216,11 @@ TEST_CASE("a call that is short of memory runs whole or not at all") {
     const os::array<double> u(alone, n);
     for (const bool resident : {false, true}) {
       values<double> z(n);
-      const auto run = [&](const auto& from) { os::for_each(alone, os::range{1, n - 1}, from, os::inout(z), count); };
-      const std::string outcome = thrown<os::memory_error>([&] { run(resident ? os::in(u).halo(1) : os::in(x).halo(2000)); });
+      const auto run = [&](const auto& from) {
+        os::for_each(alone, os::range{1, n - 1}, from, os::inout(z), count);
+      };
+      const std::string outcome = thrown<os::memory_error>(
+          [&] { run(resident ? os::in(u).halo(1) : os::in(x).halo(2000)); });
       CHECK(std::count(z.begin(), z.end(), 1.0) == (outcome.starts_with("ompsplit") ? 0 : n - 2));
     }
   }

@@ -41,7 +41,8 @@ OMPSPLIT_COLD inline std::string normalized(std::string_view text) {
 
 /// An environment variable's value; empty if it is not set.
 inline std::string_view environment(const char* name) {
-  const char* value = std::getenv(name); // NOLINT(concurrency-mt-unsafe): the library never sets one
+  const char* value =
+      std::getenv(name); // NOLINT(concurrency-mt-unsafe): the library never sets one
   return value != nullptr ? value : "";
 }
 

@@ -56,7 +56,10 @@ struct context {
     index halo = 0;
     for (const item& one : what.items) halo = greater(halo, one.before);
     if (!any([](const item& one) { return one.segmented(); }))
-      among.end = lesser(among.end, among.begin + ((2 + lesser(ceil_div(halo, cut.band), among.size() / cut.per_band)) * cut.per_band));
+      among.end = lesser(
+          among.end,
+          among.begin +
+              ((2 + lesser(ceil_div(halo, cut.band), among.size() / cut.per_band)) * cut.per_band));
     range largest{};
     std::size_t most = 0;
     for (index t = among.begin; t < among.end; t += cut.per_band)

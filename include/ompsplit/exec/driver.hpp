@@ -220,7 +220,8 @@ private:
     for (std::size_t n = 0; n < lanes_.size(); ++n) {
       const lane& one = lanes_[n];
       const std::string& cause = one.sound() ? one.trouble : one.failure;
-      const char* fallback = one.last.items != 0 ? "it finished its own part" : explain(verdict::cannot_hold);
+      const char* fallback =
+          one.last.items != 0 ? "it finished its own part" : explain(verdict::cannot_hold);
       message += format("\n  %s: %s", run_.pool.listing[n].name.c_str(),
                         cause.empty() ? fallback : cause.c_str());
       if (one.memory.cap != no_cap)

@@ -90,7 +90,8 @@ private:
     const bool streams = run_.streams && !one.is_host();
     const range largest = streams ? run_.largest_band(share.tiles) : range{};
     try {
-      for (int member = 0; member < share.workers + (halos && parts_.size() > 1 ? 1 : 0); ++member) {
+      for (int member = 0; member < share.workers + (halos && parts_.size() > 1 ? 1 : 0);
+           ++member) {
         workspace& space = one.workspace_of(static_cast<std::size_t>(member));
         worker hand(run_, 0, number, space, data_.bindings(number), share.piece_bytes);
         hand.prepare(share.tiles);

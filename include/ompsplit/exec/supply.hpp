@@ -146,7 +146,8 @@ private:
     for (const lane& other : run_.pool.lanes) hosts += other.is_host() ? 1 : 0;
     share.edges = {run_.cut.tiles_of({rows.begin, rows.begin + lesser(low, rows.size())}),
                    run_.cut.tiles_of({rows.end - lesser(high, rows.size()), rows.end})};
-    if (in_place || parts_.size() == 1 || team_limit() == 1 || (hosts > 1 && run_.pool.lanes[number].is_host()) ||
+    if (in_place || parts_.size() == 1 || team_limit() == 1 ||
+        (hosts > 1 && run_.pool.lanes[number].is_host()) ||
         (share.edges[0].size() + share.edges[1].size()) * 4 * share.workers > share.tiles.size())
       share.edges = {};
     return share.has_edges();

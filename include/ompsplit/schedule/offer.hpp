@@ -39,9 +39,9 @@ struct lane_outcome {
 struct job_shape {
   index units = 0;
   double items_per_unit = 1;
-  int threads = 1;    ///< To share out. Each device may have one worker even beyond this.
-  int team_limit = 1; ///< A hard cap on all workers together.
-  double fork = 0;    ///< Seconds to start and join a team.
+  int threads = 1;     ///< To share out. Each device may have one worker even beyond this.
+  int team_limit = 1;  ///< A hard cap on all workers together.
+  double fork = 0;     ///< Seconds to start and join a team.
   bool costly = false; ///< Few items do not make it a small job.
 };
 

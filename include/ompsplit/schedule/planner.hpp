@@ -168,7 +168,8 @@ private:
     current_ = position(next);
     chosen_ = roster_.pick(job, next.how);
     const double time = next.past->time.value();
-    small_ = chosen_.heads.devices == 0 && (time > 0 ? time < small_job : items_ < small_items && !job.costly);
+    small_ = chosen_.heads.devices == 0 &&
+             (time > 0 ? time < small_job : items_ < small_items && !job.costly);
   }
 
   [[nodiscard]] std::size_t position(const option& o) const {
