@@ -14,7 +14,7 @@ struct solver {
     [[maybe_unused]] const double* pointer = x.data();
     [[maybe_unused]] const std::span<const double> span(x);
     [[maybe_unused]] double local = scale;
-#if defined(CAPTURES_POINTER)
+#ifdef CAPTURES_POINTER
     return os::sum(pool, 3, [pointer](os::index i) { return pointer[i]; });
 #elif defined(CAPTURES_REFERENCE)
     return os::sum(pool, 3, [&](os::index) { return local; });

@@ -81,7 +81,7 @@ TEST_CASE("bodies of many forms") {
       std::array<double, 8> local; // NOLINT(*-member-init)
       double* squares = nullptr;
       fill_squares(&squares, local.data(), 8);
-      p[i] = {big.data()[2 * i] + squares[i % 8], static_cast<int>(i)};
+      p[i] = {big[static_cast<std::size_t>(2 * i)] + squares[i % 8], static_cast<int>(i)};
     });
     CHECK((particles[331].position == 662 + 9 && particles[331].id == 331));
 

@@ -19,6 +19,8 @@ using index_t = ompsplit::index;
 
 namespace {
 
+std::mt19937_64 seeded(std::uint64_t seed) { return std::mt19937_64(seed); }
+
 index_t roll(std::mt19937_64& dice, index_t low, index_t high) {
   return std::uniform_int_distribution<index_t>(low, high)(dice);
 }
@@ -36,7 +38,7 @@ struct shape_rule {
 } // namespace
 
 TEST_CASE("tiles cover every position once, and bands hold whole rows") {
-  std::mt19937_64 dice(1);
+  auto dice = seeded(1);
   for (int trial = 0; trial < 300; ++trial) {
     const index_t first = roll(dice, -5000, 5000) + (trial % 7 == 0 ? index_t{1} << 35 : 0);
     const index_t width = trial % 3 == 0 ? 1 : roll(dice, 1, index_t{1} << roll(dice, 1, 15));
@@ -64,7 +66,7 @@ TEST_CASE("65,536 items make enough tiles to fill a GPU, and 100 enough for a ho
 }
 
 TEST_CASE("the tree has one shape for any division of the tiles, in any order") {
-  std::mt19937_64 dice(2);
+  auto dice = seeded(2);
   const shape_rule rule;
   for (int trial = 0; trial < 200; ++trial) {
     const index_t first = roll(dice, -300, 300);
@@ -87,7 +89,7 @@ TEST_CASE("the tree has one shape for any division of the tiles, in any order") 
 }
 
 TEST_CASE("a range set behaves as a set of bits") {
-  std::mt19937_64 dice(3);
+  auto dice = seeded(3);
   range_set set;
   std::bitset<64> model;
   for (int step = 0; step < 3000; ++step) {

@@ -90,16 +90,16 @@ TEST_CASE("segments compose with rows and halos") {
   const values<double> blocks = whole_values(24);
   double expected = 0;
   for (std::size_t i = 1; i < 5; ++i)
-    for (os::index k = offsets[i - 1]; k < offsets[i + 1]; ++k) expected += blocks[(3 * k) + 2];
+    for (os::index k = offsets[i - 1], end = offsets[i + 1]; k < end; ++k)
+      expected += blocks[(3 * k) + 2];
+  const auto body = [](os::index i, auto start, auto b) {
+    double sum = 0;
+    for (os::index k = start[i - 1], end = start[i + 1]; k < end; ++k) sum += b(k, 2);
+    return sum;
+  };
   for (os::pool& pool : pools())
     CHECK(os::sum(pool, os::range{1, 5}, os::in(offsets).halo(1),
-                  os::in(blocks).rows(3).segments(offsets).halo(1, 0),
-                  [](os::index i, auto start, auto b) {
-                    double sum = 0;
-                    const os::index end = start[i + 1];
-                    for (os::index k = start[i - 1]; k < end; ++k) sum += b(k, 2);
-                    return sum;
-                  }) == expected);
+                  os::in(blocks).rows(3).segments(offsets).halo(1, 0), body) == expected);
 }
 
 TEST_CASE("tallies add into few bins and many, evenly and skewed") {

@@ -135,7 +135,7 @@ TEST_CASE("the first call checks a sample of accesses, even on one device") {
 
 TEST_CASE("races between indices are refused, even on a grid of zeros") {
   const os::pool pool("host@1");
-  values<double> grid(40 * 30);
+  values<double> grid(1200);
   values<double> sums(40);
   const os::box inner{{1, 1}, {39, 29}};
   const auto run = [&](int mistake) {

@@ -112,7 +112,7 @@ TEST_CASE("the report says who did how much, and why a device got nothing") {
   CHECK((last.lanes[0].share == 0.75 && last.lanes[2].items == 1024 && last.lanes[2].workers == 2));
   CHECK(last.lanes[0].items_per_second() > 0);
   CHECK((last.lanes[0].reason.empty() || (!optimised && has_gpu())));
-  CHECK(last.lanes[0].bytes_moved == (has_device() ? 3 * 3072 * sizeof(double) : 0));
+  CHECK(last.lanes[0].bytes_moved == (has_device() ? sizeof(double) * 3 * 3072 : 0));
   CHECK_HAS(last.lanes[1].reason, "its weight is 0");
   std::ostringstream table;
   table << last;
@@ -239,6 +239,7 @@ TEST_CASE("arrays follow each device's memory, and make room for each other") {
   os::pool alone(devices("A"));
   alone.set_memory_cap(x.size() * 20); // two arrays and a half
   std::vector<os::array<double>> arrays;
+  arrays.reserve(4);
   for (int n = 0; n < 4; ++n) arrays.emplace_back(alone, x.size());
   const os::array<double> source(alone, x);
   for (os::array<double>& next : arrays) CHECK(axpy(alone, source, next) == total);
