@@ -165,6 +165,15 @@ function(_ompsplit_clang_flags out link_out target images preset)
   endif()
   _ompsplit_amd_options(${target} "${images}")
 
+  # Clang 19's GPU wrapper for <complex> lacks a `constexpr` that C++20 needs, so no file can use it.
+  set(wrapper "${resources}/include/openmp_wrappers/complex_cmath.h")
+  if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 20 AND EXISTS "${wrapper}")
+    file(READ "${wrapper}" text)
+    string(REPLACE "> std::complex<_Tp> conj(" "> constexpr std::complex<_Tp> conj(" text "${text}")
+    file(CONFIGURE OUTPUT "${CMAKE_BINARY_DIR}/ompsplit-mended/complex_cmath.h" CONTENT "${text}" @ONLY)
+    _ompsplit_append(flags "-isystem${CMAKE_BINARY_DIR}/ompsplit-mended")
+  endif()
+
   # The CPU-backed image is a shared library, and fails to link with a sanitizer's static parts.
   get_target_property(own_flags ${target} LINK_OPTIONS)
   string(REGEX MATCHALL "-fsanitize=[-a-z,]+" sanitizers "${CMAKE_CXX_FLAGS} ${own_flags}")
