@@ -56,7 +56,7 @@ TEST_CASE("calls from inside omp parallel, with and without nesting") {
   for (const int nesting : {1, 2}) {
     omp_set_max_active_levels(nesting);
     int failures = 0;
-#pragma omp parallel num_threads(3) reduction(+ : failures)
+#pragma omp parallel num_threads(std::min(3, omp_get_thread_limit())) reduction(+ : failures)
     for (const os::pool& pool : pools()) failures += solves(pool) ? 0 : 1;
     CHECK(failures == 0);
   }
