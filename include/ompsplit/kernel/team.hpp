@@ -21,6 +21,9 @@
 
 #if defined(__clang__) && (defined(__NVPTX__) || defined(__AMDGPU__))
 #define OMPSPLIT_GPU_IMAGE
+#endif
+
+#ifdef OMPSPLIT_GPU_IMAGE
 // From LLVM's device runtime. Its <ompx.h> lacks `const`, so each call would stop optimisation.
 extern "C" [[gnu::const]] int ompx_thread_id(int dimension);
 extern "C" [[gnu::const]] int ompx_block_id(int dimension);
@@ -70,14 +73,14 @@ struct shared {
   [[gnu::always_inline]] T* get() {
     [[clang::loader_uninitialized]] static storage<T, Count> __attribute__((
         address_space(3))) block;
-    return (T*)&block;
+    return (T*)&block; // NOLINT(modernize-avoid-c-style-cast): only it changes address spaces
   }
 };
 
 /// Naming the global address space (1 on both vendors' GPUs) selects cheaper loads and stores.
 template <class T>
 [[gnu::always_inline]] inline T* pointer(std::uintptr_t address) {
-  return (T*)(T __attribute__((address_space(1)))*)address;
+  return (T*)(T __attribute__((address_space(1)))*)address; // NOLINT(modernize-avoid-c-style-cast)
 }
 
 #else
