@@ -32,8 +32,10 @@ public:
   using value_type = R::value_type;
   using node = tree_node<value_type>;
 
+  /// Allocates ahead of the worker that fills it: freeing another thread's memory is slow.
+  combine_tree() { nodes_.reserve(16); }
+
   void push(const R& rule, node next) {
-    if (nodes_.capacity() == 0) nodes_.reserve(16);
     while (!nodes_.empty() && (R::exact || siblings(nodes_.back(), next))) {
       const node& left = nodes_.back();
       next = {left.first, R::exact ? 1 : left.count * 2, rule.combine(left.value, next.value)};
@@ -46,7 +48,10 @@ public:
   void merge(const R& rule, const std::vector<node>& other) {
     if (other.empty()) return;
     std::vector<node> own;
-    own.swap(nodes_);
+    if (!nodes_.empty() && other.front().first < nodes_.back().first) {
+      own = nodes_;
+      nodes_.clear();
+    }
     std::size_t a = 0;
     std::size_t b = 0;
     while (a < own.size() || b < other.size()) {

@@ -33,6 +33,7 @@ public:
   }
 
   [[nodiscard]] range rest() const { return {next_, end_}; }
+  [[nodiscard]] bool is_one_take() const { return rest().size() <= least_ * unit_; }
 
 private:
   index next_ = 0;

@@ -67,6 +67,7 @@ private:
     std::size_t first_mate = 0; ///< the first seat of its lane
     workspace* space = nullptr;
     bool edges = false;
+    bool helps = false; ///< with other slices; not if each is one take, as looking would cost more
     slice own{};
     alignas(64) range chunk{}; ///< what is left of the present one
     index tiles = 0;
@@ -122,7 +123,9 @@ private:
         next.first_mate = first;
         next.space = &one.workspace_of(n - first);
         next.edges = member == share.workers;
-        if (cursor_ == nullptr && !next.edges) next.own = slice_for(one, share, member);
+        if (cursor_ != nullptr || next.edges) continue;
+        next.own = slice_for(one, share, member);
+        next.helps = !next.own.is_one_take();
       }
     }
   }
@@ -158,7 +161,7 @@ private:
     }
     if (cursor_ != nullptr) return cursor_->take(n);
     const auto mates = static_cast<std::size_t>(share.workers);
-    for (; turn < mates; ++turn)
+    for (; turn < (me.helps ? mates : 1); ++turn)
       if (const range taken =
               seats_[me.first_mate + ((n - me.first_mate + turn) % mates)].own.take();
           !taken.empty())

@@ -120,13 +120,23 @@ private:
     const point p = s.at<Rank>(positions.begin);
     storage<T, columns> sums;
     adder<columns>{rule_, call_, sums.get()}.cleared();
-    if (cut.tile >= columns && cut.tile <= 1024 && positions.size() == cut.tile &&
-        left_in_line<Rank>(s, p) >= cut.tile) {
+    const bool straight = positions.size() == cut.tile && left_in_line<Rank>(s, p) >= cut.tile;
+    if (straight && cut.tile == lanes) {
+      // Each lane has one item, which goes straight on to its column.
+      OMPSPLIT_KEEP_LOOP
+      for (index first = 0; first < lanes; first += columns)
+        for (int c = 0; c < columns; ++c) {
+          storage<T, 1> lane;
+          adder<1>{rule_, call_, lane.get()}.cleared()->visit(0, along<Rank>(p, first + c),
+                                                              start + first + c);
+          gather<1>(sums.get() + c, lane.get());
+        }
+    } else if (straight && cut.tile > lanes && cut.tile <= 1024) {
       // Sixteen lanes at a time stay in registers. The hardware does not foresee that order of
       // reads, so the next tile is fetched meanwhile.
       OMPSPLIT_KEEP_LOOP
       for (int first = 0; first < lanes; first += columns) {
-        call_.prefetch(p, cut.tile + (first * cut.tile / lane_count), cut.tile / columns);
+        call_.prefetch(p, cut.tile + (first * (cut.tile / lane_count)), 4 * columns);
         storage<T, columns> lane;
         walk_rounds<Rank, columns>(adder<columns>{rule_, call_, lane.get()}.cleared(),
                                    along<Rank>(p, first), {start + first, positions.end});
