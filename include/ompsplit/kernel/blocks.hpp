@@ -9,6 +9,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <utility>
 
 namespace ompsplit::detail {
 
@@ -72,49 +73,67 @@ struct block_grid {
   }
 };
 
-/// A GPU team visits one block.
-template <int Rank, visitor V>
-[[gnu::always_inline]] inline void walk_block(V* to, space s, block_grid grid,
-                                              std::uint32_t block) {
-  constexpr index step = Rank == 1 ? lane_count : 1;
+/// The first index of this thread in `block`. It may lie outside the space.
+template <int Rank>
+[[gnu::always_inline]] inline point corner(space s, block_grid grid, std::uint32_t block) {
   const auto thread = static_cast<std::uint32_t>(team::thread());
-  point p;
-  if constexpr (Rank == 1) {
-    p.i = grid.start + (index{block} * grid.depth * lane_count) + thread;
-  } else {
-    const std::uint32_t line = grid.across.into(block);
-    const index last = grid.start +
-                       (index{block - (line * grid.across.value)} << grid.across_bits) +
-                       (thread & ((1U << grid.across_bits) - 1));
-    std::uint32_t group = line;
-    std::uint32_t rest = thread >> grid.across_bits;
-    int rest_bits = 8 - grid.across_bits;
-    (Rank == 2 ? p.j : p.k) = last;
-    if constexpr (Rank == 3) {
-      group = grid.down.into(line);
-      p.j = s.columns.begin + (index{line - (group * grid.down.value)} << grid.down_bits) +
-            (rest & ((1U << grid.down_bits) - 1));
-      rest >>= grid.down_bits;
-      rest_bits -= grid.down_bits;
-      if (!s.layers.contains(p.k)) return;
-    }
-    if (!s.columns.contains(p.j)) return;
-    p.i = grid.rows.begin + (((index{group} << rest_bits) + rest) * grid.depth);
-  }
+  if constexpr (Rank == 1) return {grid.start + (index{block} * grid.depth * lane_count) + thread};
+  const std::uint32_t line = grid.across.into(block);
+  const index last = grid.start + (index{block - (line * grid.across.value)} << grid.across_bits) +
+                     (thread & ((1U << grid.across_bits) - 1));
+  const std::uint32_t rest = thread >> grid.across_bits;
+  const int rest_bits = 8 - grid.across_bits;
+  if constexpr (Rank == 2)
+    return {grid.rows.begin + (((index{line} << rest_bits) + rest) * grid.depth), last};
+  const std::uint32_t group = grid.down.into(line);
+  return {grid.rows.begin +
+              (((index{group} << (rest_bits - grid.down_bits)) + (rest >> grid.down_bits)) *
+               grid.depth),
+          s.columns.begin + (index{line - (group * grid.down.value)} << grid.down_bits) +
+              (rest & ((1U << grid.down_bits) - 1)),
+          last};
+}
+
+template <int Rank>
+[[gnu::always_inline]] inline bool in_row(space s, point p) {
+  return (Rank < 2 || s.columns.contains(p.j)) && (Rank < 3 || s.layers.contains(p.k));
+}
+
+/// A GPU thread visits a whole batch from `p` down. False, with nothing done, near an edge.
+template <int Rank, visitor V>
+[[gnu::always_inline]] inline bool walk_batch(V* to, space s, block_grid grid, point p) {
+  constexpr index step = Rank == 1 ? lane_count : 1;
   // A stencil's batch may load a row beyond each of its ends, so those must be rows of the launch.
   constexpr index margin = V::stencil ? 1 : 0;
-  if (V::batch > 1 && grid.depth == V::batch && p.i - margin >= grid.rows.begin &&
-      p.i + ((V::batch - 1) * step) + margin < grid.rows.end && to->has_neighbours(p)) {
-    to->anchor_at(p);
-    to->load_neighbours(p);
+  if (V::batch == 1 || grid.depth != V::batch || !in_row<Rank>(s, p) ||
+      p.i - margin < grid.rows.begin || p.i + ((V::batch - 1) * step) + margin >= grid.rows.end ||
+      !to->has_neighbours(p))
+    return false;
+  to->anchor_at(p);
+  if constexpr (V::stencil)
+    to->visit_stencil(p, std::make_index_sequence<V::batch>{});
+  else
     walk_steps<1>(to, s, p, {step, 0, 0}, 0, V::batch);
-    to->anchored = false;
-    return;
+  to->anchored = false;
+  return true;
+}
+
+/// A GPU team visits its blocks. Most have only one, so that one stands outside the loop, whose
+/// set-up would cost as much as the batch.
+template <int Rank, visitor V>
+[[gnu::always_inline]] inline void walk_blocks(V* to, space s, block_grid grid) {
+  constexpr index step = Rank == 1 ? lane_count : 1;
+  const auto teams = static_cast<std::uint32_t>(team::count());
+  auto block = static_cast<std::uint32_t>(team::number());
+  if (!V::tallies && walk_batch<Rank>(to, s, grid, corner<Rank>(s, grid, block))) block += teams;
+  for (; block < grid.count; block += teams) {
+    point p = corner<Rank>(s, grid, block);
+    if (!in_row<Rank>(s, p) || (V::tallies && walk_batch<Rank>(to, s, grid, p))) continue;
+    const index end = lesser(grid.rows.end, p.i + (grid.depth * step));
+    if (Rank == 1 && p.i < grid.rows.begin) p.i += step;
+    OMPSPLIT_KEEP_LOOP
+    for (; p.i < end; p.i += step) to->visit(0, p, 0);
   }
-  const index end = lesser(grid.rows.end, p.i + (grid.depth * step));
-  if (Rank == 1 && p.i < grid.rows.begin) p.i += step;
-  OMPSPLIT_KEEP_LOOP
-  for (; p.i < end; p.i += step) to->visit(0, p, 0);
 }
 
 } // namespace ompsplit::detail

@@ -78,9 +78,19 @@ struct bound_body<Rank, Body, std::index_sequence<I...>, Slot...> {
       (Slot::template load_early<Rank>(argument<I, Slot>(), p), ...);
   }
 
-  /// The same for the neighbours of `batch` rows from `p` down, none of which is at an edge.
-  [[gnu::always_inline]] void load_neighbours([[maybe_unused]] point p) const {
-    (Slot::template load_neighbours<Rank, batch>(argument<I, Slot>(), p), ...);
+  /// Visits the rows from `p` down, none of which is at an edge. It is unrolled here, because the
+  /// optimiser matches the early loads with the body's only if their offsets start as constants.
+  template <std::size_t... Row>
+  [[gnu::always_inline]] void visit_stencil(point p, std::index_sequence<Row...> /*rows*/) const {
+    load_neighbour({p.i - 1, p.j, p.k});
+    (load_early({p.i + index{Row}, p.j, p.k}), ...);
+    load_neighbour({p.i + index{sizeof...(Row)}, p.j, p.k});
+    // Neighbours along the last dimension share cache lines with these, and are left to the body.
+    if constexpr (Rank == 3)
+      ((load_neighbour({p.i + index{Row}, p.j - 1, p.k}),
+        load_neighbour({p.i + index{Row}, p.j + 1, p.k})),
+       ...);
+    (visit(0, {p.i + index{Row}, p.j, p.k}, 0), ...);
   }
 
   /// Asks a CPU's cache for the elements of `count` indices, from `ahead` places after `p`.
@@ -114,6 +124,12 @@ struct bound_body<Rank, Body, std::index_sequence<I...>, Slot...> {
   [[gnu::always_inline]] bound_body* self() { return this; }
 
 private:
+  [[gnu::always_inline]] void load_neighbour(point p) const {
+    ((Slot::template stencil<Rank> ? Slot::template load_early<Rank>(argument<I, Slot>(), p)
+                                   : void()),
+     ...);
+  }
+
   template <std::size_t N, argument_slot S>
   [[nodiscard, gnu::always_inline]] auto argument() const {
     if constexpr (S::template follows<Rank> && Rank > 1)
@@ -221,9 +237,7 @@ private:
       for (index t = tiles.begin + team::number(); t < tiles.end; t += team::count())
         walk_runs<Rank, 1>(bound.self(), cut.indices, cut.positions<Rank>({t, t + 1}), 0);
     } else {
-      for (auto block = static_cast<std::uint32_t>(team::number()); block < plan.count;
-           block += static_cast<std::uint32_t>(team::count()))
-        walk_block<Rank>(bound.self(), cut.indices, plan, block);
+      walk_blocks<Rank>(bound.self(), cut.indices, plan);
     }
     bound.close_tallies();
   }

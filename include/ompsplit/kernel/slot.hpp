@@ -49,21 +49,6 @@ struct slot {
     if constexpr (follows<SpaceRank> && Mode != access::out) team::load_early<T>(seen.address(p));
   }
 
-  /// The same for the neighbours of `Depth` rows from `p` down. Those along the last dimension
-  /// share cache lines with the elements themselves, and are left to the body.
-  template <int SpaceRank, int Depth, class Argument>
-  [[gnu::always_inline]] static void load_neighbours([[maybe_unused]] Argument seen,
-                                                     [[maybe_unused]] point p) {
-    if constexpr (stencil<SpaceRank>) {
-      team::load_early<T>(seen.address({p.i - 1, p.j, p.k}));
-      team::load_early<T>(seen.address({p.i + Depth, p.j, p.k}));
-      for (int n = 0; n < (Rank == 3 ? Depth : 0); ++n) {
-        team::load_early<T>(seen.address({p.i + n, p.j - 1, p.k}));
-        team::load_early<T>(seen.address({p.i + n, p.j + 1, p.k}));
-      }
-    }
-  }
-
   template <int SpaceRank, class Argument>
   [[gnu::always_inline]] static void
   prefetch([[maybe_unused]] Argument seen, [[maybe_unused]] point p, [[maybe_unused]] index ahead,

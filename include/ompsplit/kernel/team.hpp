@@ -108,12 +108,12 @@ template <class T>
 template <class T>
 [[gnu::always_inline]] inline void load_early([[maybe_unused]] const T* element) {
 #if defined(OMPSPLIT_GPU_IMAGE) && defined(__NVPTX__) && defined(__OPTIMIZE__)
-  if constexpr (std::is_same_v<T, double>)
-    asm volatile("" ::"d"(*element));
-  else if constexpr (std::is_same_v<T, float>)
-    asm volatile("" ::"f"(*element));
-  else if constexpr (std::is_integral_v<T> && sizeof(T) <= 8)
-    asm volatile("" ::"l"(static_cast<std::uint64_t>(*element)));
+  // An annotation keeps the load alive, and makes no code.
+  using bits = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
+  if constexpr (std::is_integral_v<T>)
+    static_cast<void>(__builtin_annotation(static_cast<bits>(*element), ""));
+  else if constexpr (std::is_floating_point_v<T> && sizeof(T) == sizeof(bits))
+    static_cast<void>(__builtin_annotation(__builtin_bit_cast(bits, *element), ""));
 #endif
 }
 
