@@ -179,6 +179,15 @@ TEST_CASE("resident solvers keep up with the best single lane") {
   CHECK(solvers_against_best(h200_and_host(), {4}) >= 0.97);
 }
 
+TEST_CASE("the first cuts cost little when the priors flatter the host") {
+  std::vector<card> cards = h200_and_host();
+  cards[0].told.prior = 2000e9;
+  cards[1].told.prior = 128e9;
+  solver_run run(cards, stencil(16384), 1);
+  run.steps(1);
+  CHECK(run.best_alone() / run.steps(10) >= 0.9);
+}
+
 TEST_CASE("a placement ends on one lane when sharing does not pay") {
   solver_run small(h200_and_host(), conjugate_gradient(1e4), 1);
   small.steps(settling_steps);

@@ -72,8 +72,16 @@ private:
       exchange = greater(exchange, 2 * work_.lane(i).latency);
     }
     least_ = never;
-    consider(balance() + exchange);
     for (std::size_t i = 0; i < size_; ++i) consider_alone(i, work_.lane(i).latency + costs_[i]);
+    aim_early(1.5); // a prior can be out by that much
+    consider(balance() + exchange);
+  }
+
+  /// A slow lane costs much when it is late and little when it is early, so it is counted slower.
+  [[gnu::cold, gnu::noinline]] void aim_early(double margin) {
+    double cheapest = never;
+    for (const double cost : costs_) cheapest = lesser(cheapest, cost);
+    for (double& cost : costs_) cost += margin * (cost - cheapest);
   }
 
   /// Finds the best of each body's own balance and each lane alone. Returns its time, or `never`
@@ -82,11 +90,8 @@ private:
     least_ = never;
     for (std::size_t b = 0; b < workload::bodies; ++b) {
       if (!work_.called(b)) continue;
-      double cheapest = never;
-      for (std::size_t i = 0; i < size_; ++i)
-        cheapest = lesser(cheapest, costs_[i] = work_.cost(i, b));
-      // A slow lane costs much when it is late and little when it is early, so it aims early.
-      for (double& cost : costs_) cost += 0.05 * (cost - cheapest);
+      for (std::size_t i = 0; i < size_; ++i) costs_[i] = work_.cost(i, b);
+      aim_early(0.05);
       balance();
       consider(work_.time(trial_));
     }
