@@ -1,6 +1,7 @@
 // The cuts that arrays used together share: each lane owns one run of rows, in lane order.
 #pragma once
 
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/range.hpp>
 #include <ompsplit/pool/state.hpp>
 #include <ompsplit/schedule/placement.hpp>
@@ -8,7 +9,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 namespace ompsplit::detail {
@@ -83,7 +83,7 @@ public:
     return pool_.fixed_weights ? verdict::takes_part : policy_.why(static_cast<int>(lane));
   }
 
-  void record(const void* body, std::span<const resident_outcome> outcomes, double seconds) {
+  void record(const void* body, list_view<const resident_outcome> outcomes, double seconds) {
     if (policy_.record(reinterpret_cast<std::uintptr_t>(body), outcomes, seconds,
                        static_cast<double>(bytes())))
       recut();

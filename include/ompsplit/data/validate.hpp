@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ompsplit/core/error.hpp>
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/space.hpp>
 #include <ompsplit/core/text.hpp>
 #include <ompsplit/data/item.hpp>
@@ -9,13 +10,12 @@
 #include <array>
 #include <cinttypes>
 #include <cstddef>
-#include <span>
 #include <string>
 
 namespace ompsplit::detail {
 
 /// Such as "data argument 2 (inout)". Arguments count from 1, in the order that the body gets them.
-OMPSPLIT_COLD inline std::string argument_name(std::span<const item> items, std::size_t n) {
+OMPSPLIT_COLD inline std::string argument_name(list_view<const item> items, std::size_t n) {
   constexpr std::array modes{"in", "out", "inout", "whole", "accumulate"};
   return format("data argument %zu (%s)", n + 1, modes[static_cast<std::size_t>(items[n].mode)]);
 }
@@ -23,7 +23,7 @@ OMPSPLIT_COLD inline std::string argument_name(std::span<const item> items, std:
 class validator {
 public:
   /// `indices` holds only the rows that this process runs.
-  validator(const pool_state& pool, const space& indices, std::span<item> items)
+  validator(const pool_state& pool, const space& indices, list_view<item> items)
       : pool_(pool), indices_(indices), items_(items) {}
 
   void run() {
@@ -144,7 +144,7 @@ private:
 
   const pool_state& pool_;
   const space& indices_;
-  std::span<item> items_;
+  list_view<item> items_;
   std::size_t at_ = 0; ///< the item being checked
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ompsplit/core/error.hpp>
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/data/validate.hpp>
 #include <ompsplit/exec/call.hpp>
 #include <ompsplit/exec/race_check.hpp>
@@ -207,7 +208,7 @@ private:
   }
 
   const context& run_;
-  std::span<const item> items_;
+  list_view<const item> items_;
   space indices_;
   bool everything_;
   double start_ = now();

@@ -1,6 +1,7 @@
 // One call, without the user's types.
 #pragma once
 
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/space.hpp>
 #include <ompsplit/core/tiling.hpp>
 #include <ompsplit/data/item.hpp>
@@ -8,7 +9,6 @@
 #include <ompsplit/kernel/job.hpp>
 #include <ompsplit/pool/state.hpp>
 
-#include <span>
 #include <string_view>
 
 namespace ompsplit::detail {
@@ -16,7 +16,7 @@ namespace ompsplit::detail {
 struct call {
   space indices; ///< all of them: they fix the tiling
   range rows;    ///< the whole bands that this process runs
-  std::span<item> items{};
+  list_view<item> items{};
   std::string_view label{};
   void (*progress)(const void* callback, index done, index total) = nullptr;
   const void* progress_callback = nullptr;

@@ -1,6 +1,7 @@
 // Describes lanes to the scheduler, and shares out threads where the split is fixed.
 #pragma once
 
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/exec/call.hpp>
 #include <ompsplit/exec/part.hpp>
 #include <ompsplit/exec/progress.hpp>
@@ -11,7 +12,6 @@
 #include <array>
 #include <bit>
 #include <cstddef>
-#include <span>
 
 namespace ompsplit::detail {
 
@@ -99,7 +99,7 @@ inline int host_threads(const context& run, const lane& one, int available) {
 
 /// Gives workers to the lanes that have tiles. A device that streams gets threads in proportion to
 /// its part, and the host has the rest.
-[[gnu::noinline]] inline void staff(const context& run, std::span<part> parts, bool resident) {
+[[gnu::noinline]] inline void staff(const context& run, list_view<part> parts, bool resident) {
   int left = run.threads;
   for (const bool hosts : {false, true})
     for (std::size_t n = 0; n < parts.size(); ++n) {

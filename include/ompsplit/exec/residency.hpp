@@ -2,19 +2,19 @@
 #pragma once
 
 #include <ompsplit/core/error.hpp>
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/data/partition.hpp>
 #include <ompsplit/exec/call.hpp>
 #include <ompsplit/exec/part.hpp>
 
 #include <cstddef>
 #include <memory>
-#include <span>
 #include <vector>
 
 namespace ompsplit::detail {
 
 /// The largest array that is declared by rows; null if there is none.
-inline const item* anchor_of(std::span<const item> items) {
+inline const item* anchor_of(list_view<const item> items) {
   const item* anchor = nullptr;
   for (const item& one : items)
     if (one.by_rows() && one.array != nullptr &&
@@ -46,7 +46,7 @@ public:
   [[nodiscard]] range owned(std::size_t lane) const { return {rounded(lane), rounded(lane + 1)}; }
 
   /// False if no lane has room.
-  [[nodiscard]] bool assign(std::span<part> parts) const {
+  [[nodiscard]] bool assign(list_view<part> parts) const {
     if (!cuts().fit(run_.fixed_bytes())) return false;
     for (std::size_t n = 0; n < parts.size(); ++n)
       parts[n] = {.tiles = run_.cut.tiles_of(intersect(owned(n), run_.what.rows))};
@@ -54,7 +54,7 @@ public:
   }
 
   /// Lets the partition move its cuts, unless the call was too thin to say much.
-  [[gnu::noinline]] void learn(std::span<const part> parts, double seconds) const {
+  [[gnu::noinline]] void learn(list_view<const part> parts, double seconds) const {
     const space& indices = run_.what.indices;
     if (run_.pool.fixed_weights || parts.size() == 1 ||
         run_.what.rows.size() < extent_.size() / 2 ||

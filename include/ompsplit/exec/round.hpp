@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ompsplit/core/error.hpp>
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/range_set.hpp>
 #include <ompsplit/device/locality.hpp>
 #include <ompsplit/exec/call.hpp>
@@ -14,7 +15,6 @@
 
 #include <cstddef>
 #include <mutex>
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -22,7 +22,7 @@ namespace ompsplit::detail {
 
 class round {
 public:
-  round(const context& run, std::span<part> parts, progress_meter& meter)
+  round(const context& run, list_view<part> parts, progress_meter& meter)
       : run_(run), parts_(parts), meter_(meter), data_(run, parts) {}
 
   range_set undone; ///< tiles that no worker finished, and that may be run again
@@ -254,7 +254,7 @@ private:
   }
 
   const context& run_;
-  std::span<part> parts_;
+  list_view<part> parts_;
   progress_meter& meter_;
   supply data_;
   shared_cursor* cursor_ = nullptr;

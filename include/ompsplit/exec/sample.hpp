@@ -2,11 +2,11 @@
 #pragma once
 
 #include <ompsplit/core/error.hpp>
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/exec/call.hpp>
 
 #include <cstddef>
 #include <cstring>
-#include <span>
 #include <vector>
 
 namespace ompsplit::detail {
@@ -21,7 +21,7 @@ OMPSPLIT_COLD inline range own_elements(const item& one, const space& indices, p
 
 class sample {
 public:
-  OMPSPLIT_COLD explicit sample(std::span<const item> declared)
+  OMPSPLIT_COLD explicit sample(list_view<const item> declared)
       : items(declared.begin(), declared.end()), where(declared.size()), logs(declared.size()),
         declared_(declared), copies_(declared.size() + 1) {}
   // NOLINTNEXTLINE(modernize-use-equals-default): compiled once, not inlined
@@ -88,7 +88,7 @@ private:
     return copies_[n].data();
   }
 
-  std::span<const item> declared_;
+  list_view<const item> declared_;
   std::vector<buffer> copies_;
 };
 

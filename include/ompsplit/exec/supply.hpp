@@ -1,6 +1,7 @@
 // Gives each lane what it needs before its workers start: rows of arrays, and `whole` data.
 #pragma once
 
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/data/array_state.hpp>
 #include <ompsplit/data/moves.hpp>
 #include <ompsplit/exec/call.hpp>
@@ -8,14 +9,13 @@
 #include <ompsplit/pool/team.hpp>
 
 #include <cstddef>
-#include <span>
 #include <vector>
 
 namespace ompsplit::detail {
 
 class supply {
 public:
-  supply(const context& run, std::span<part> parts)
+  supply(const context& run, list_view<part> parts)
       : run_(run), items_(run.what.items), parts_(parts), bound_(parts.size() * items_.size()) {}
 
   /// Seconds spent on rows that changed lanes: a cost of this call, but not of the next.
@@ -163,8 +163,8 @@ private:
   }
 
   const context& run_;
-  std::span<const item> items_;
-  std::span<part> parts_;
+  list_view<const item> items_;
+  list_view<part> parts_;
   std::vector<binding> bound_;
 };
 

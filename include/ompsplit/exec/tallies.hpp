@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ompsplit/core/error.hpp>
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/data/validate.hpp>
 #include <ompsplit/device/transfer.hpp>
 #include <ompsplit/exec/call.hpp>
@@ -16,15 +17,15 @@ namespace ompsplit::detail {
 
 /// Where the bins of item `n` start in a worker's buffer, after room for a `tally_fault`. With `n`
 /// past the last item, that is more than the whole buffer needs.
-inline std::size_t tally_offset(std::span<const item> items, std::size_t n) {
+inline std::size_t tally_offset(list_view<const item> items, std::size_t n) {
   std::size_t offset = alignment;
-  for (const item& one : items.first(n))
+  for (const item& one : list_view(items.data(), n))
     if (one.mode == access::accumulate) offset += alignment + aligned(one.bytes_of(one.size));
   return offset;
 }
 
 /// Zeroes a worker's bins at its first use in a call, and binds them. False if there is no room.
-[[gnu::noinline]] inline bool open_tallies(std::span<const item> items, const lane& owner,
+[[gnu::noinline]] inline bool open_tallies(list_view<const item> items, const lane& owner,
                                            workspace& space, binding* where) {
   const std::size_t bytes = tally_offset(items, items.size());
   if (!space.tallying) {
@@ -47,7 +48,7 @@ inline void discard_tallies(pool_state& pool) {
     for (const auto& space : one.workspaces) space->tallying = false;
 }
 
-[[noreturn]] OMPSPLIT_COLD inline void refuse_bin(std::span<const item> items, std::size_t n,
+[[noreturn]] OMPSPLIT_COLD inline void refuse_bin(list_view<const item> items, std::size_t n,
                                                   const tally_fault& fault) {
   const item& one = items[n];
   const space bins = fault.subscripts == 1
@@ -59,14 +60,14 @@ inline void discard_tallies(pool_state& pool) {
 }
 
 /// Throws if a kernel missed the bins that start at `bins`.
-inline void check_bins(std::span<const item> items, std::size_t n, const std::byte* bins) {
+inline void check_bins(list_view<const item> items, std::size_t n, const std::byte* bins) {
   const tally_fault& fault = reinterpret_cast<const tally_fault*>(bins)[-1];
   if (fault.subscripts != 0) refuse_bin(items, n, fault);
 }
 
 /// Adds all workers' bins to the user's.
 [[gnu::noinline]] inline void close_tallies(const context& run) {
-  const std::span<item> items = run.what.items;
+  const list_view<item> items = run.what.items;
   const std::size_t bytes = tally_offset(items, items.size());
   std::vector<const std::byte*> totals;
   for (lane& one : run.pool.lanes)

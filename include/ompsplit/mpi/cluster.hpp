@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ompsplit/core/error.hpp>
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/space.hpp>
 #include <ompsplit/core/text.hpp>
 #include <ompsplit/mpi/channel.hpp>
@@ -16,7 +17,6 @@
 #include <concepts>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -76,7 +76,7 @@ public:
   [[nodiscard]] int rank() const { return state_->ranks.rank; }
   [[nodiscard]] int size() const { return state_->ranks.size; }
   /// Of each rank, in any unit; the same on all of them.
-  [[nodiscard]] std::span<const double> speeds() const { return state_->shares.speeds; }
+  [[nodiscard]] list_view<const double> speeds() const { return state_->shares.speeds; }
   /// This rank's devices: for its report, its memory caps, and calls that involve no other rank.
   [[nodiscard]] pool local() const { return state_->own->devices; }
 

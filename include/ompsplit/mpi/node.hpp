@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ompsplit/core/error.hpp>
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/text.hpp>
 #include <ompsplit/device/machine.hpp>
 #include <ompsplit/mpi/channel.hpp>
@@ -14,7 +15,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -76,7 +76,7 @@ class node_plan {
 public:
   /// Ranks take turns to pick a free device. One that finds none at its first turn shares the least
   /// used.
-  OMPSPLIT_COLD explicit node_plan(std::span<const node_claim> claims) : claims_(claims) {
+  OMPSPLIT_COLD explicit node_plan(list_view<const node_claim> claims) : claims_(claims) {
     for (std::size_t before = 0, round = 0; round == 0 || grants_.size() != before; ++round) {
       before = grants_.size();
       for (const node_claim& claim : claims) pick(claim, round == 0);
@@ -125,7 +125,7 @@ private:
   OMPSPLIT_COLD void pick(const node_claim& claim, bool may_share) {
     const node_claim::device* best = nullptr;
     std::array<int, 3> least{};
-    for (const node_claim::device& device : std::span(claim.devices).first(claim.count)) {
+    for (const node_claim::device& device : list_view(claim.devices.data(), claim.count)) {
       std::array cost{users(device.identity), 0, device.far ? 1 : 0};
       for (const node_claim& other : claims_) cost[1] += other.wants(device.identity) ? 1 : 0;
       if (best != nullptr && least <= cost) continue;
@@ -136,7 +136,7 @@ private:
       grants_.push_back({claim.rank, best->identity});
   }
 
-  std::span<const node_claim> claims_;
+  list_view<const node_claim> claims_;
   std::vector<grant> grants_;
 };
 

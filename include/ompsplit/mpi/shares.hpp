@@ -1,6 +1,7 @@
 // Cuts rows among ranks, and remembers the cuts so that later calls follow the user's data.
 #pragma once
 
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/range.hpp>
 #include <ompsplit/core/space.hpp>
 #include <ompsplit/core/text.hpp>
@@ -10,7 +11,6 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
-#include <span>
 #include <vector>
 
 namespace ompsplit::detail {
@@ -21,7 +21,7 @@ public:
   /// The most rows by which an end of another share may differ, if it is to use these cuts.
   static constexpr index most_slack = 8;
 
-  OMPSPLIT_COLD rank_cuts(const space& indices, std::span<const double> speeds)
+  OMPSPLIT_COLD rank_cuts(const space& indices, list_view<const double> speeds)
       : rows_(indices.rows), band_(widest_band(indices)), cuts_(speeds.size() + 1) {
     const index first = floor_div(rows_.begin, band_);
     const index bands = rows_.empty() ? 0 : ceil_div(rows_.end, band_) - first;

@@ -3,6 +3,7 @@
 
 #include <ompsplit/algorithm/sum.hpp>
 #include <ompsplit/core/error.hpp>
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/text.hpp>
 #include <ompsplit/mpi/channel.hpp>
 #include <ompsplit/mpi/meeting.hpp>
@@ -14,7 +15,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <vector>
 
 namespace ompsplit::detail {
@@ -74,7 +74,7 @@ struct entrant {
 };
 
 /// Ranks with like hardware all get their median, or noise would unbalance them for good.
-OMPSPLIT_COLD inline std::vector<double> evened(std::span<const entrant> field) {
+OMPSPLIT_COLD inline std::vector<double> evened(list_view<const entrant> field) {
   std::vector<double> speeds(field.size(), -1);
   for (std::size_t first = 0; first < field.size(); ++first) {
     if (speeds[first] >= 0) continue;

@@ -8,7 +8,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -25,7 +24,7 @@ public:
   pool& operator=(const pool&) = default;
   ~pool() = default;
 
-  [[nodiscard]] std::span<const lane_info> lanes() const { return state_->listing; }
+  [[nodiscard]] const std::vector<lane_info>& lanes() const { return state_->listing; }
 
   [[nodiscard]] OMPSPLIT_COLD report last_report() const {
     const detail::pool_turn turn(*state_);

@@ -1,11 +1,11 @@
 // Deals one call's units to its workers from a shared cursor, so that they finish together.
 #pragma once
 
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/range.hpp>
 #include <ompsplit/schedule/offer.hpp>
 
 #include <cstddef>
-#include <span>
 #include <vector>
 
 namespace ompsplit::detail {
@@ -14,7 +14,7 @@ namespace ompsplit::detail {
 class balancer {
 public:
   /// `flat` says that the plan's rates held along the whole range last time.
-  balancer(index units, std::span<const lane_offer> offers, std::span<const lane_plan> plans,
+  balancer(index units, list_view<const lane_offer> offers, list_view<const lane_plan> plans,
            bool flat)
       : units_(units), flat_(flat), lanes_(offers.size()) {
     double planned = 0;

@@ -1,13 +1,13 @@
 // Shares resident rows among lanes, and moves them only when that repays the transfer.
 #pragma once
 
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/range.hpp>
 #include <ompsplit/schedule/offer.hpp>
 #include <ompsplit/schedule/workload.hpp>
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 namespace ompsplit::detail {
@@ -16,7 +16,7 @@ namespace ompsplit::detail {
 class placement {
 public:
   /// `bytes` is what the first call touches.
-  [[gnu::cold, gnu::noinline]] placement(std::span<const resident_lane> lanes, double bytes)
+  [[gnu::cold, gnu::noinline]] placement(list_view<const resident_lane> lanes, double bytes)
       : work_(lanes), size_(lanes.size()), most_(size_, 1.0), shares_(size_), costs_(size_),
         trial_(size_), best_(size_), bytes_(bytes) {
     guess();
@@ -24,7 +24,7 @@ public:
   }
 
   /// They add up to 1. A lane with 0 sits out.
-  [[nodiscard]] std::span<const double> shares() const { return shares_; }
+  [[nodiscard]] list_view<const double> shares() const { return shares_; }
 
   [[nodiscard]] verdict why(int lane) const {
     const auto i = static_cast<std::size_t>(lane);
@@ -38,7 +38,7 @@ public:
 
   /// Sets the largest share that each lane's memory can hold. If these add up to less than 1, the
   /// shares are in proportion to them.
-  void limit(std::span<const double> most) {
+  void limit(list_view<const double> most) {
     bool fits = true;
     for (std::size_t i = 0; i < size_; ++i) {
       most_[i] = within(most[i], 0.0, 1.0);
@@ -51,7 +51,7 @@ public:
 
   /// Learns from a call. `wall` includes the halo exchange but not a move of the cuts; `bytes` is
   /// the size of all the arrays. Returns whether the shares changed.
-  bool record(std::uintptr_t body, std::span<const resident_outcome> outcomes, double wall,
+  bool record(std::uintptr_t body, list_view<const resident_outcome> outcomes, double wall,
               double bytes) {
     bytes_ = bytes;
     clock_ += wall;

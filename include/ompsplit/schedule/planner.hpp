@@ -1,6 +1,7 @@
 // Chooses which lanes take part in a call, by comparing whole calls of a few line-ups.
 #pragma once
 
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/range.hpp>
 #include <ompsplit/schedule/balancer.hpp>
 #include <ompsplit/schedule/estimate.hpp>
@@ -9,7 +10,6 @@
 
 #include <array>
 #include <cstddef>
-#include <span>
 
 namespace ompsplit::detail {
 
@@ -17,7 +17,7 @@ namespace ompsplit::detail {
 class planner {
 public:
   /// Every lane sits out only if none can hold the data.
-  void choose(const job_shape& job, std::span<const lane_offer> offers, std::span<lane_plan> out) {
+  void choose(const job_shape& job, list_view<const lane_offer> offers, list_view<lane_plan> out) {
     if (offers.size() != roster_.size()) reset(job, offers.size());
     const bool changed =
         roster_.offer(offers) || job.threads != job_.threads || job.team_limit != job_.team_limit;
@@ -35,7 +35,7 @@ public:
   [[nodiscard]] bool flat() const { return histories_[current_].flat; }
 
   /// Learns from the call last chosen. `dealt` is null if one lane ran.
-  void record(std::span<const lane_outcome> outcomes, double wall, const balancer* dealt) {
+  void record(list_view<const lane_outcome> outcomes, double wall, const balancer* dealt) {
     const bool cold = roster_.record(job_, retrying_, outcomes);
     clock_ += wall;
     history& past = histories_[current_];
@@ -177,14 +177,14 @@ private:
   }
 
   /// Opens with the host for a small job and with every lane for a large one.
-  const option& select(const job_shape& job, std::span<const option> options) {
+  const option& select(const job_shape& job, list_view<const option> options) {
     const option* best = nullptr;
     for (const option& o : options)
       if (o.past->time.known() && (best == nullptr || expected(o) < expected(*best))) best = &o;
     if (best == nullptr) {
       for (const option& o : options)
         if (items_ < small_items && !job.costly && o.forecast.heads.devices == 0) return o;
-      return options.front();
+      return options[0];
     }
     best_ = position(*best);
     roster_.pick(job, best->how);
@@ -194,7 +194,7 @@ private:
   }
 
   /// Picks a line-up that may beat the best, or one that is due a retry, or none.
-  const option* challenger(const option& best, std::span<const option> options) {
+  const option* challenger(const option& best, list_view<const option> options) {
     const double time = best.past->time.value();
     const bool solvent = lost_ <= budget * clock_;
     const option* hopeful = &best;

@@ -1,12 +1,12 @@
 // Builds line-ups of lanes and crews, and predicts their times from each lane's measured rate.
 #pragma once
 
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/range.hpp>
 #include <ompsplit/schedule/estimate.hpp>
 #include <ompsplit/schedule/offer.hpp>
 
 #include <cstddef>
-#include <span>
 #include <vector>
 
 namespace ompsplit::detail {
@@ -48,7 +48,7 @@ public:
   }
 
   /// Notes the offers. Returns whether they differ enough to need a new line-up.
-  bool offer(std::span<const lane_offer> offers) {
+  bool offer(list_view<const lane_offer> offers) {
     bool changed = false;
     bool host_found = false;
     for (std::size_t i = 0; i < offers.size(); ++i) {
@@ -157,7 +157,7 @@ public:
 
   /// Writes out the current line-up. `small` says that the job is not worth a launch, and `afresh`
   /// that lanes which sat idle must be measured again.
-  void plan(const job_shape& job, bool small, bool afresh, std::span<lane_plan> out) const {
+  void plan(const job_shape& job, bool small, bool afresh, list_view<lane_plan> out) const {
     for (std::size_t i = 0; i < out.size(); ++i) {
       const lane& l = lanes_[i];
       if (l.workers == 0) {
@@ -171,7 +171,7 @@ public:
   }
 
   /// Learns from a call of the current line-up. Returns whether it had to start workers.
-  bool record(const job_shape& job, bool afresh, std::span<const lane_outcome> outcomes) {
+  bool record(const job_shape& job, bool afresh, list_view<const lane_outcome> outcomes) {
     ++calls_;
     bool any_cold = false;
     for (std::size_t i = 0; i < outcomes.size(); ++i) {

@@ -1,22 +1,22 @@
 // Cuts a run of units in proportion to fixed weights.
 #pragma once
 
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/range.hpp>
 
 #include <cstddef>
-#include <span>
 
 namespace ompsplit::detail {
 
 /// Lane `i` gets `cuts[i]` up to `cuts[i + 1]`, at most `capacity[i]` units. What a lane cannot
 /// hold goes to the others, and to those of weight zero last. Weights are finite. Returns false if
 /// the units do not fit.
-[[gnu::cold, gnu::noinline]] inline bool cut_by_weight(index units, std::span<const double> weights,
-                                                       std::span<const index> capacity,
-                                                       std::span<index> cuts) {
+[[gnu::cold, gnu::noinline]] inline bool cut_by_weight(index units, list_view<const double> weights,
+                                                       list_view<const index> capacity,
+                                                       list_view<index> cuts) {
   __extension__ using wide = unsigned __int128;
   constexpr index open = -1;
-  const std::span<index> sizes = cuts.subspan(1);
+  const list_view<index> sizes(cuts.data() + 1, cuts.size() - 1);
   double heaviest = 0;
   for (const double weight : weights) heaviest = greater(heaviest, weight);
   int exponent = 0;

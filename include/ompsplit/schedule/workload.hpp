@@ -1,6 +1,7 @@
 // Measures the mix of bodies that run on resident rows, and predicts its time under other shares.
 #pragma once
 
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/range.hpp>
 #include <ompsplit/schedule/estimate.hpp>
 #include <ompsplit/schedule/offer.hpp>
@@ -8,7 +9,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 namespace ompsplit::detail {
@@ -30,7 +30,7 @@ class workload {
 public:
   static constexpr std::size_t bodies = 12;
 
-  [[gnu::cold, gnu::noinline]] explicit workload(std::span<const resident_lane> lanes)
+  [[gnu::cold, gnu::noinline]] explicit workload(list_view<const resident_lane> lanes)
       : lanes_(lanes.size()) {
     for (std::size_t i = 0; i < lanes.size(); ++i) lanes_[i].given = lanes[i];
   }
@@ -39,8 +39,8 @@ public:
   [[nodiscard]] bool called(std::size_t b) const { return bodies_[b].weight > 0; }
 
   /// Learns from a call. Returns the part of `wall` that is neither start-up nor an outlier.
-  double record(std::uintptr_t id, std::span<const resident_outcome> outcomes, double wall,
-                std::span<const double> shares) {
+  double record(std::uintptr_t id, list_view<const resident_outcome> outcomes, double wall,
+                list_view<const double> shares) {
     const std::size_t b = slot(id);
     bool cold = false;
     int used = 0;
@@ -98,7 +98,7 @@ public:
   }
 
   /// The time of the recent mix of calls under `shares`.
-  [[nodiscard]] double time(std::span<const double> shares) const {
+  [[nodiscard]] double time(list_view<const double> shares) const {
     for (std::size_t i = 0; i < lanes_.size(); ++i)
       if (shares[i] == 1) return time_alone(i);
     double sum = 0;
@@ -127,7 +127,7 @@ public:
   }
 
   /// Drops what was measured under other shares, so that a lane that has recovered gets its turn.
-  [[gnu::cold, gnu::noinline]] void forget_all_but(std::span<const double> shares) {
+  [[gnu::cold, gnu::noinline]] void forget_all_but(list_view<const double> shares) {
     for (std::size_t i = 0; i < lanes_.size(); ++i)
       for (std::size_t b = 0; b < bodies; ++b) {
         timing& t = lanes_[i].timings[b];
