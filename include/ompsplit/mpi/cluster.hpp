@@ -2,7 +2,6 @@
 #pragma once
 
 #include <ompsplit/core/error.hpp>
-#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/space.hpp>
 #include <ompsplit/core/text.hpp>
 #include <ompsplit/mpi/channel.hpp>
@@ -76,7 +75,7 @@ public:
   [[nodiscard]] int rank() const { return state_->ranks.rank; }
   [[nodiscard]] int size() const { return state_->ranks.size; }
   /// Of each rank, in any unit; the same on all of them.
-  [[nodiscard]] list_view<const double> speeds() const { return state_->shares.speeds; }
+  [[nodiscard]] const std::vector<double>& speeds() const { return state_->shares.speeds; }
   /// This rank's devices: for its report, its memory caps, and calls that involve no other rank.
   [[nodiscard]] pool local() const { return state_->own->devices; }
 
