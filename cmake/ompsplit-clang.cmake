@@ -26,7 +26,8 @@ endfunction()
 # The three functions below append to their caller's `flags` and `link`.
 
 function(_ompsplit_nvidia_flags llvm)
-  _ompsplit_append(flags -Wno-unknown-cuda-version)
+  # Without link-time optimisation, Clang leaves some of a body's locals on the GPU's small heap.
+  _ompsplit_append(flags -foffload-lto -Wno-unknown-cuda-version)
   if(NOT CUDAToolkit_ROOT)
     set(CUDAToolkit_ROOT "$ENV{CUDAToolkit_ROOT}")
   endif()

@@ -175,6 +175,19 @@ TEST_CASE("extremes: a NaN wins, ties go to the lowest index, and an empty range
   }
 }
 
+TEST_CASE("extremes among millions" * doctest::skip(!optimised)) {
+  const os::range r{-1500, 9000001};
+  values<double> x(r.size());
+  os::pool pool(devices("A"));
+  for (const os::index at : {r.begin, os::index{-1}, os::index{5000123}, r.end - 1}) {
+    x[at - r.begin] = -1;
+    const os::array<double> resident(pool, x);
+    CHECK((os::min_loc(pool, r, os::in(resident).from(r.begin),
+                       [](os::index i, auto v) { return v[i]; }) == os::located<double>{-1, at}));
+    x[at - r.begin] = 0;
+  }
+}
+
 TEST_CASE("reductions over boxes") {
   const auto value = [](os::index i, os::index j, os::index k) {
     return rough((i * 1000003) + (j * 1009) + k);

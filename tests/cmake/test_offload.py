@@ -17,6 +17,8 @@ TOOLCHAIN = Path(os.environ.get("OMPSPLIT_TOOLCHAIN", Path.home() / ".cache/omps
 # Only Debian's Clang takes its device runtime from the folder that ./run setup fills.
 needs_setup = unittest.skipUnless(
     Path(shutil.which(CXX[0]) or "").resolve().is_relative_to("/usr/lib/llvm-22"), "not Debian's Clang")
+# A symbol that an image has only if it uses the device's heap.
+HEAPS = {"sm_90": b"malloc", "gfx906": b"BumpAllocator"}
 
 
 def program(name: str, arguments: str) -> str:
@@ -64,6 +66,17 @@ class Images(Project):
                          {"gfx803=5", "gfx906=5", "gfx10-3-generic=6", "sm_90", "virtual"})
         self.assertEqual(contents(self.build / "old"), {"gfx803=4", "gfx906:sramecc+:xnack-=5"})
         self.assertEqual(self.call(self.build / "mix"), "4")
+
+    def test_locals_stay_off_the_heap(self) -> None:
+        shutil.copy(HERE / "locals.cpp", self.folder)
+        (self.folder / "halve.cpp").write_text(
+            "#pragma omp declare target\nvoid halve(double* x) { *x /= 2; }\n#pragma omp end declare target\n")
+        self.project("""add_executable(locals locals.cpp halve.cpp)
+                        target_link_libraries(locals PRIVATE ompsplit::ompsplit)
+                        ompsplit_offload(locals ARCHS sm_90 gfx906)""")
+        self.make()
+        built = images(self.build / "locals")
+        self.assertEqual([heap for arch, heap in HEAPS.items() if heap in built[arch]], [])
 
     def test_gfx906_options_change_that_image_alone(self) -> None:
         options = {"plain": "", "unroll": "GFX906_LIMIT_UNROLL", "ilp": "GFX906_MAX_ILP"}

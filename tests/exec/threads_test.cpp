@@ -35,7 +35,9 @@ struct namesake {
 };
 
 const os::pool early_pool(devices("A=1,host=1"));
-const bool solved_before_main = solves(early_pool);
+bool solved_before_main = false;
+const std::string error_before_main =
+    thrown<os::device_error>([] { return solved_before_main = solves(early_pool); });
 
 } // namespace
 
@@ -64,7 +66,13 @@ TEST_CASE("calls from inside omp parallel, with and without nesting") {
 }
 
 TEST_CASE("a static pool works before main and after") {
-  CHECK(solved_before_main);
+#ifdef __clang__
+  const bool images_come_late = false;
+#else
+  const bool images_come_late = has_gpu();
+#endif
+  CHECK_MESSAGE(solved_before_main != images_come_late, error_before_main);
+  if (images_come_late) CHECK_HAS(error_before_main, "before main");
   CHECK(solves(early_pool));
   CHECK(os::sum(early_pool, 10, namesake{}) == 20);
 }

@@ -107,7 +107,7 @@ binding bound(T* data, os::index origin, os::index size, os::index columns = 1,
 } // namespace
 
 TEST_CASE("a team folds in the documented order, whatever the size of the result") {
-  for (const os::range r : {os::range{-3, 6}, {5, 1500}, {-70001, 1}, {77, (1 << 21) + 5000}}) {
+  for (const os::range r : {os::range{-3, 6}, {5, 1500}, {-70001, 1}, {77, (1 << 22) + 5000}}) {
     const auto plain = [](os::index i) { return rough(i); };
     const sum_rule<double> rule;
     auto code = make_job<1>(plain, rule, slot_list<>{});
@@ -122,6 +122,17 @@ TEST_CASE("a team folds in the documented order, whatever the size of the result
     run(wide_code, {.rows = r}, 1000, 5, nullptr);
     CHECK(same_bits(wide_code.tree().total(wide_rule)[3], documented_sum(r)));
   }
+}
+
+TEST_CASE("a team folds several tiles at once where the order does not matter") {
+  const os::range r{-1500, (1 << 22) + 70000};
+  const auto body = [](os::index i) { return mix(i); };
+  const sum_rule<std::uint64_t> rule;
+  auto code = make_job<1>(body, rule, slot_list<>{});
+  run(code, {.rows = r}, r.begin, 1 << 20, nullptr);
+  std::uint64_t expected = 0;
+  for (os::index i = r.begin; i < r.end; ++i) expected += mix(i);
+  CHECK(code.tree().total(rule) == expected);
 }
 
 TEST_CASE("teams visit each index of a box once, in loops and in folds") {

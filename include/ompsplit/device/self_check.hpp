@@ -79,7 +79,7 @@ using check_job = kernel_job<1, Body, check_sum, slot<std::uint64_t, 1, access::
 inline constexpr const char* no_kernel =
     "the kernel ran on the host, because its source file was built without offload for this "
     "device; compile every file that calls ompsplit with the offload flags (in CMake, call "
-    "ompsplit_offload on its target)";
+    "ompsplit_offload on its target). With GCC it also happens to every call before main starts";
 inline constexpr const char* unoptimised_image =
     "its image was built at -O0, where LLVM's AMD code runs out of heap or stores wrong values; "
     "add -Xarch_device -O1";

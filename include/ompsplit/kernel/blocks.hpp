@@ -55,7 +55,7 @@ struct block_grid {
     };
     const index row_groups = s.rank == 1 ? 1 : ceil_div(rows.size(), depth);
     // Long lines suit the memory. Short ones waste fewer threads at the end, and share more.
-    const int spare = 8 - bits(middle, 3) - (last.size() >= 2048 ? 0 : bits(row_groups, 3));
+    const int spare = 8 - bits(middle, 3) - bits(row_groups, last.size() >= 2048 ? 1 : 3);
     const int x = bits(greater<index>(last.size(), 1), s.rank == 1 ? 8 : greater(spare, 5));
     const int y = bits(middle, 8 - x);
     const index across = s.rank == 1 ? ceil_div(last.size(), index{lane_count} * depth)
@@ -106,14 +106,13 @@ template <int Rank, visitor V>
   // A stencil's batch may load a row beyond each of its ends, so those must be rows of the launch.
   constexpr index margin = V::stencil ? 1 : 0;
   if (V::batch == 1 || grid.depth != V::batch || !in_row<Rank>(s, p) ||
-      p.i - margin < grid.rows.begin || p.i + ((V::batch - 1) * step) + margin >= grid.rows.end ||
-      !to->has_neighbours(p))
+      p.i - margin < grid.rows.begin || p.i + ((V::batch - 1) * step) + margin >= grid.rows.end)
     return false;
   to->anchor_at(p);
   if constexpr (V::stencil)
     to->visit_stencil(p, std::make_index_sequence<V::batch>{});
   else
-    walk_steps<1>(to, s, p, {step, 0, 0}, 0, V::batch);
+    walk_steps<1, V::batch>(to, s, p, {step, 0, 0}, 0, V::batch);
   to->anchored = false;
   return true;
 }

@@ -55,14 +55,15 @@ public:
     return *sum.get();
   }
 
-  /// The result of tile `t`, for the team's first thread.
-  [[gnu::always_inline]] T fold(tiling cut, index t) {
-    const range positions = cut.positions<Rank>({t, t + 1});
-    const int lanes = greater(cut.lanes(), columns);
+  /// The result of tile `t`, for the team's first thread. If the order does not matter, it can
+  /// take in `count` tiles.
+  [[gnu::always_inline]] T fold(tiling cut, index t, index count = 1) {
+    const range positions = cut.positions<Rank>({t, t + count});
+    const int lanes = count > 1 ? lane_count : greater(cut.lanes(), columns);
     if constexpr (team::width != 1)
       return fold_as_team(cut.indices, positions, cut.start<Rank>(t), lanes);
     else if constexpr (R::exact)
-      return any_order(cut, {t, t + 1});
+      return any_order(cut, {t, t + count});
     else
       return fold_alone(cut, positions, cut.start<Rank>(t), lanes);
   }
@@ -76,11 +77,14 @@ public:
     const index member = tiles.begin - order.grouped.begin;
     T* next = grouped ? team::pointer<T>(to.partials) + member
                       : team::pointer<T>(to.results) + order.place(tiles.begin);
+    const index count = R::exact ? tiles.size() : 1;
     OMPSPLIT_KEEP_LOOP
-    for (index t = tiles.begin; t < tiles.end; ++t, ++next) {
-      const T value = fold(cut, t);
-      if (first) *next = value;
+    for (index t = tiles.begin; t < tiles.end; t += count, ++next) {
+      const T value = fold(cut, t, count);
+      if (first) *next = T(value); // A temporary keeps `value` off the heap.
     }
+    OMPSPLIT_KEEP_LOOP
+    for (index n = 1; first && n < count; ++n) *next++ = rule_->identity();
     if (!grouped) return;
     if (first)
       *last_.get() = arrive(team::pointer<int>(to.arrivals) + (member / group_size),

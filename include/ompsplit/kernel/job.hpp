@@ -94,8 +94,8 @@ public:
       const index each =
           code::call::segmented
               ? 1
-              : floor_power_of_two(within<index>(4096 / cut.tile, 1,
-                                                 lesser<index>(tiles.size() / 1024, group_size)));
+              : floor_power_of_two(within<index>(16384 / cut.tile, 1,
+                                                 lesser<index>(tiles.size() / 2048, group_size)));
       bound.plan = {site.memory.partials, site.memory.arrivals, each};
       teams = ceil_div(tiles.end, each) - floor_div(tiles.begin, each);
     } else if (site.threads != 1) {

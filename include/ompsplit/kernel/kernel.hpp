@@ -85,8 +85,8 @@ struct bound_body<Rank, Body, std::index_sequence<I...>, Slot...> {
     load_neighbour({p.i - 1, p.j, p.k});
     (load_early({p.i + index{Row}, p.j, p.k}), ...);
     load_neighbour({p.i + index{sizeof...(Row)}, p.j, p.k});
-    // Neighbours along the last dimension share cache lines with these, and are left to the body.
-    if constexpr (Rank == 3)
+    // In three dimensions, more early loads cost more in registers than they gain.
+    if constexpr (Rank == 2)
       ((load_neighbour({p.i + index{Row}, p.j - 1, p.k}),
         load_neighbour({p.i + index{Row}, p.j + 1, p.k})),
        ...);
@@ -97,13 +97,6 @@ struct bound_body<Rank, Body, std::index_sequence<I...>, Slot...> {
   [[gnu::always_inline]] void prefetch([[maybe_unused]] point p, [[maybe_unused]] index ahead,
                                        [[maybe_unused]] index count) const {
     (Slot::template prefetch<Rank>(argument<I, Slot>(), p, ahead, count), ...);
-  }
-
-  /// Whether every item has neighbours on both sides of `p`'s column.
-  [[nodiscard, gnu::always_inline]] bool has_neighbours([[maybe_unused]] point p) const {
-    return (
-        (!Slot::template stencil<Rank> || Rank == 2 || (p.j > 0 && p.j < where[I].columns - 1)) &&
-        ...);
   }
 
   [[gnu::always_inline]] void open_tallies() const {

@@ -82,30 +82,27 @@ template <int Rank, int Lanes, visitor V>
       to->visit(lane, along<Rank>(p, n + lane), positions.begin + n + lane);
 }
 
-/// One GPU thread visits `count` indices, `step` apart. The batch has a fixed
-/// length and no pragma: the compiler unrolls a cheap body, and leaves a costly one its registers.
-template <int Rank, visitor V>
+/// One GPU thread visits `count` indices, `step` apart. A batch has a fixed length and no pragma:
+/// the compiler unrolls a cheap body, and leaves a costly one its registers.
+template <int Rank, int Batch, visitor V>
 [[gnu::always_inline]] inline void walk_steps(V* to, space s, point p, point step, index position,
                                               int count) {
   OMPSPLIT_KEEP_LOOP
-  for (; V::batch > 1 && count >= V::batch; count -= V::batch) {
+  for (; count >= Batch; count -= Batch) {
     point ahead = p;
-    for (int n = 0; n < V::batch; ++n) {
+    for (int n = 0; Batch > 1 && n < Batch; ++n) {
       to->load_early(ahead);
       ahead = advance<Rank>(ahead, step, s.columns, s.layers);
     }
-    for (int n = 0; n < V::batch; ++n) {
+    for (int n = 0; n < Batch; ++n) {
       to->visit(0, p, position);
       p = advance<Rank>(p, step, s.columns, s.layers);
       position += lane_count;
     }
   }
-  OMPSPLIT_KEEP_LOOP
-  for (; count > 0; --count) {
-    to->visit(0, p, position);
-    p = advance<Rank>(p, step, s.columns, s.layers);
-    position += lane_count;
-  }
+  // Jobs of millions of items have tiles of four items a thread.
+  constexpr int smaller = Batch > 4 ? 4 : 1;
+  if constexpr (Batch > 1) walk_steps<Rank, smaller>(to, s, p, step, position, count);
 }
 
 /// One GPU thread visits those of `positions` that are in the lane of position `anchor`.
@@ -114,8 +111,8 @@ template <int Rank, visitor V>
   const int skip = static_cast<int>(anchor - positions.begin) & (lane_count - 1);
   const int count = (static_cast<int>(positions.size()) - skip + lane_count - 1) / lane_count;
   const space from_zero{s.rank, {}, {0, s.columns.size()}, {0, s.layers.size()}};
-  walk_steps<Rank>(to, s, s.at<Rank>(positions.begin + skip), from_zero.at<Rank>(lane_count),
-                   positions.begin + skip, count);
+  walk_steps<Rank, V::batch>(to, s, s.at<Rank>(positions.begin + skip),
+                             from_zero.at<Rank>(lane_count), positions.begin + skip, count);
 }
 
 } // namespace ompsplit::detail

@@ -1,0 +1,28 @@
+// Bodies that take the addresses of their locals. Those must not end up on a GPU's heap.
+#include <ompsplit/ompsplit.hpp>
+
+#include <algorithm>
+#include <array>
+
+namespace os = ompsplit;
+
+#pragma omp declare target
+void halve(double* value); // in another source file
+#pragma omp end declare target
+
+int main() {
+  const os::pool pool;
+  const auto moments = os::sum(pool, 1000, [](os::index i) {
+    std::array<double, 64> v{};
+    for (std::size_t k = 0; k < v.size(); ++k) v[k] = static_cast<double>(i * os::index(k));
+    return v;
+  });
+  const double total = os::sum(pool, 1000, [](os::index i) {
+    double x = 0;
+    const auto add = [&](os::index n) { x += static_cast<double>(n); };
+    add(2 * i);
+    halve(&x);
+    return std::max(x, 0.0);
+  });
+  return moments[1] == total ? 0 : 1;
+}
