@@ -109,8 +109,8 @@ template <int Rank, visitor V>
       p.i - margin < grid.rows.begin || p.i + ((V::batch - 1) * step) + margin >= grid.rows.end)
     return false;
   to->anchor_at(p);
-  if constexpr (V::stencil)
-    to->visit_stencil(p, std::make_index_sequence<V::batch>{});
+  if constexpr (V::unrolled)
+    to->template visit_unrolled<step>(p, std::make_integer_sequence<index, V::batch>{});
   else
     walk_steps<1, V::batch>(to, s, p, {step, 0, 0}, 0, V::batch);
   to->anchored = false;

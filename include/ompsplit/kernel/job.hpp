@@ -105,8 +105,9 @@ public:
         bound.plan = block_grid::over(cut.indices, bound.plan.rows, 1);
       teams = bound.plan.count;
     }
-    // Every team clears and flushes its tally caches, so few teams should each do much.
-    if (code::call::tallies) teams = lesser(teams, round);
+    // Every team clears and flushes its tally caches, so few teams should each do much. An
+    // unrolled batch takes more registers, so fewer teams fit at once.
+    if (code::call::tallies) teams = lesser(teams, code::call::unrolled ? round / 2 : round);
 
     launch({site.device, static_cast<int>(within<index>(teams, 1, site.most_teams)), site.threads},
            bound);

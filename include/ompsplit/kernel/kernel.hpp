@@ -48,6 +48,9 @@ struct bound_body<Rank, Body, std::index_sequence<I...>, Slot...> {
     /// A fold's threads live longer, and gain from more.
     fold_batch = segmented ? 1 : within<index>(64 / floor_power_of_two(row_bytes), 4, 16),
   };
+  /// Whether a loop's batch is unrolled here. The optimiser matches a stencil's early loads with
+  /// the body's only if their offsets start as constants, and finds a tally's code too long.
+  enum : bool { unrolled = stencil || (tallies && row_bytes != 0) };
 
   const Body* body;
   const binding* where;
@@ -78,19 +81,17 @@ struct bound_body<Rank, Body, std::index_sequence<I...>, Slot...> {
       (Slot::template load_early<Rank>(argument<I, Slot>(), p), ...);
   }
 
-  /// Visits the rows from `p` down, none of which is at an edge. It is unrolled here, because the
-  /// optimiser matches the early loads with the body's only if their offsets start as constants.
-  template <std::size_t... Row>
-  [[gnu::always_inline]] void visit_stencil(point p, std::index_sequence<Row...> /*rows*/) const {
+  /// Visits a batch from `p` down, `Step` rows apart. A stencil's rows are not at an edge.
+  template <index Step, index... N>
+  [[gnu::always_inline]] void visit_unrolled(point p,
+                                             std::integer_sequence<index, N...> /*batch*/) const {
     load_neighbour({p.i - 1, p.j, p.k});
-    (load_early({p.i + index{Row}, p.j, p.k}), ...);
-    load_neighbour({p.i + index{sizeof...(Row)}, p.j, p.k});
+    (load_early({p.i + (N * Step), p.j, p.k}), ...);
+    load_neighbour({p.i + index{sizeof...(N)}, p.j, p.k});
     // In three dimensions, more early loads cost more in registers than they gain.
     if constexpr (Rank == 2)
-      ((load_neighbour({p.i + index{Row}, p.j - 1, p.k}),
-        load_neighbour({p.i + index{Row}, p.j + 1, p.k})),
-       ...);
-    (visit(0, {p.i + index{Row}, p.j, p.k}, 0), ...);
+      ((load_neighbour({p.i + N, p.j - 1, p.k}), load_neighbour({p.i + N, p.j + 1, p.k})), ...);
+    (visit(0, {p.i + (N * Step), p.j, p.k}, 0), ...);
   }
 
   /// Asks a CPU's cache for the elements of `count` indices, from `ahead` places after `p`.
