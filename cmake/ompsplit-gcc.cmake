@@ -1,5 +1,15 @@
 # GCC's offload flags.
 
+# -ffp-contract=off does not reach the driver, which compiles the PTX. A script marks each multiply.
+function(_ompsplit_exact_ptx out)
+  _ompsplit_ask(assembler -print-file-name=accel/nvptx-none/as)
+  set(folder "${CMAKE_BINARY_DIR}/ompsplit-ptx")
+  configure_file("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/ompsplit-ptx-assembler.in" "${folder}/as"
+                 @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE WORLD_READ WORLD_EXECUTE)
+  _ompsplit_append(link "-foffload-options=nvptx-none=-B'${folder}/'")
+  set(${out} "${link}" PARENT_SCOPE)
+endfunction()
+
 function(_ompsplit_gcc_flags out link_out images)
   foreach(image IN LISTS images)
     if(NOT image MATCHES "^sm_")
@@ -12,6 +22,7 @@ function(_ompsplit_gcc_flags out link_out images)
   endif()
 
   set(flags "-fopenmp -foffload=disable")
+  set(link "")
   if(images)
     # GCC emits one PTX image, which the driver compiles for that GPU or any later one.
     list(SORT images COMPARE NATURAL)
@@ -27,7 +38,10 @@ function(_ompsplit_gcc_flags out link_out images)
     string(JOIN " " flags -fopenmp -foffload=nvptx-none -fcf-protection=none -fno-stack-protector
            -foffload-options=nvptx-none=-misa=sm_${isa} -foffload-options=nvptx-none=-Wa,--no-verify
            -foffload-options=-latomic -foffload-options=-lm)
+    if(NOT arg_FP_CONTRACT)
+      _ompsplit_exact_ptx(link)
+    endif()
   endif()
   set(${out} "${flags}" PARENT_SCOPE)
-  set(${link_out} "" PARENT_SCOPE)
+  set(${link_out} "${link}" PARENT_SCOPE)
 endfunction()

@@ -52,11 +52,15 @@ function(ompsplit_offload target)
     # GCC's table of kernels is not position independent.
     target_link_options(${target} ${link_scope}
                         "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>")
-  elseif(NOT CMAKE_CXX_FLAGS MATCHES "-O([1-9gsz]|fast)")
-    # Unoptimised GPU code keeps its locals on the device heap: very slow on NVIDIA, fatal on AMD.
+  endif()
+  if(NOT CMAKE_CXX_FLAGS MATCHES "-O([1-9gsz]|fast)")
     set(debug "$<AND:$<COMPILE_LANGUAGE:CXX>,$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>>")
     foreach(image IN LISTS images)
-      if(image MATCHES "^gfx" OR (image MATCHES "^sm_" AND NOT arg_UNOPTIMIZED_KERNELS))
+      if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+        # GCC cannot link a constructor that is not inlined, or optimise the image alone.
+        target_compile_options(${target} BEFORE ${compile_scope} "$<${debug}:-O1>")
+      elseif(image MATCHES "^gfx" OR (image MATCHES "^sm_" AND NOT arg_UNOPTIMIZED_KERNELS))
+        # Unoptimised, locals are on the device heap: very slow on NVIDIA, fatal on AMD.
         target_compile_options(${target} ${compile_scope} "$<${debug}:SHELL:-Xarch_${image} -O3>")
       endif()
     endforeach()

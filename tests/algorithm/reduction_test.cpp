@@ -115,6 +115,18 @@ TEST_CASE("results of 1 to 512 bytes") {
   }
 }
 
+TEST_CASE("the largest result, over a box" * doctest::skip(!optimised)) {
+  const os::box<2> b{{-3, 5}, {700, 1600}};
+  const auto one = [](os::index i, os::index j) { return rough((i * 1009) + j); };
+  const auto many = [one](os::index i, os::index j) {
+    std::array<double, os::detail::largest_result / sizeof(double)> v{};
+    v.back() = one(i, j);
+    return v;
+  };
+  const os::pool pool(devices("A=3,host=1"));
+  CHECK(same_bits(os::sum(pool, b, many).back(), os::sum(pools()[0], b, one)));
+}
+
 TEST_CASE("a reduction may write, and takes the standard function objects") {
   for (os::pool& pool : pools()) {
     values<unsigned> flags(3000);

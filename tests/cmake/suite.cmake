@@ -59,6 +59,11 @@ foreach(variant IN LISTS variants)
   endif()
   set_property(TEST suite-${variant} PROPERTY ENVIRONMENT ${environment})
 
+  get_target_property(images ${name} OMPSPLIT_IMAGES)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND images)
+    add_test(NAME suite-${variant}-unfused COMMAND grep -qF mul.rn.f32 $<TARGET_FILE:${name}>)
+  endif()
+
   if(variant MATCHES "^O[1-3]$")
     foreach(setting OMP_THREAD_LIMIT=1 OMP_TARGET_OFFLOAD=disabled OMP_TARGET_OFFLOAD=mandatory)
       ompsplit_silent_test(suite-${variant}-${setting} $<TARGET_FILE:${name}>

@@ -132,9 +132,15 @@ class Targets(Project):
 
     @unittest.skipUnless(shutil.which("x86_64-linux-gnu-accel-nvptx-none-gcc-12"), "no GCC offload")
     def test_gcc(self) -> None:
-        self.project(program("app", "ARCHS sm_90 sm_75"), cxx="g++-12")
+        self.project(f"""set(CMAKE_CXX_FLAGS "")
+                         add_executable(app [[{ROOT}/examples/dot.cpp]])
+                         target_link_libraries(app PRIVATE ompsplit::ompsplit)
+                         ompsplit_offload(app ARCHS sm_90 sm_75)""", cxx="g++-12")
         self.make()
-        self.assertIn(b".target sm_75", (self.build / "app").read_bytes().replace(b"\t", b" "))
+        built = (self.build / "app").read_bytes().replace(b"\t", b" ")
+        self.assertIn(b".target sm_75", built)
+        self.assertIn(b"mul.rn.f64", built)
+        self.assertNotIn(b"mul.f64", built)
         self.assertRegex(self.project(program("app", "ARCHS virtual"), fails=True),
                          r"not 'virtual'.*CXX=clang\+\+-22")
 

@@ -145,7 +145,10 @@ TEST_CASE("the others take over from a device that has no memory, and the report
     run(x.count());
     const long failures = runtime::stop_failing();
     CHECK(pool.last_report().lanes[1].share == 1);
-    if (failures != 0) CHECK_HAS(pool.last_report().lanes[0].reason, "no memory");
+    // Without pinned memory, even asking a device for its kernel takes a copy.
+    const std::string reason = pool.last_report().lanes[0].reason;
+    if (failures != 0 && (os::detail::can_pin || !reason.starts_with("a copy failed")))
+      CHECK_HAS(reason, "no memory");
     CHECK((failures != 0 || !pool.state()->fixed_weights));
     CHECK(y[39999] == 2 * x[39999]);
   }

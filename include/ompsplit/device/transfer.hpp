@@ -38,11 +38,15 @@ inline location on_host(const void* address) {
   return {nullptr, static_cast<std::byte*>(const_cast<void*>(address))};
 }
 
+struct transfer_error : device_error {
+  using device_error::device_error;
+};
+
 [[noreturn]] OMPSPLIT_COLD inline void fail_copy(location to, location from, std::size_t bytes) {
   const device_info& device = to.device != nullptr ? *to.device : *from.device;
-  throw device_error(format("ompsplit: copying %zu bytes %s device %d (%s) failed", bytes,
-                            to.device != nullptr ? "to" : "from", device.number,
-                            device.arch.c_str()));
+  throw transfer_error(format("ompsplit: copying %zu bytes %s device %d (%s) failed", bytes,
+                              to.device != nullptr ? "to" : "from", device.number,
+                              device.arch.c_str()));
 }
 
 /// Copies and waits. The asynchronous form is not used, because LLVM drops its errors.

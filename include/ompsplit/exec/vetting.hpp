@@ -49,7 +49,8 @@ OMPSPLIT_COLD inline void vet_lanes(const context& run) {
     } catch (const memory_error&) {
       // It sits this call out, and is vetted again at the next.
       one.trouble = "no memory to check it";
-      continue;
+    } catch (const transfer_error&) {
+      one.trouble = "a copy failed while it was being checked";
     }
   }
 }

@@ -31,7 +31,11 @@ struct lane_adder {
   }
   [[gnu::always_inline]] void visit(index lane, point p, index position) const {
     auto* const sum = sums + (Held == 1 ? 0 : lane);
-    *sum = rule->combine(*sum, rule->lift(call.run(p), position));
+    // A lane's positions only rise, which spares some rules a comparison.
+    if constexpr (requires { &R::append; })
+      *sum = R::append(*sum, rule->lift(call.run(p), position));
+    else
+      *sum = rule->combine(*sum, rule->lift(call.run(p), position));
   }
   [[gnu::always_inline]] void load_early(point p) const { call.load_early(p); }
 };
@@ -64,6 +68,8 @@ public:
       return fold_as_team(cut.indices, positions, cut.start<Rank>(t), lanes);
     else if constexpr (R::exact)
       return any_order(cut, {t, t + count});
+    else if constexpr (sizeof(T) > 64)
+      return fold_large(cut.indices, positions, cut.start<Rank>(t), lanes);
     else
       return fold_alone(cut, positions, cut.start<Rank>(t), lanes);
   }
@@ -152,6 +158,24 @@ private:
                                   positions, (positions.begin - start) % lane_count);
       for (int first = 0; first < lanes; first += columns)
         gather<columns>(sums.get(), lane.get() + first);
+    }
+    return halves<1>(sums.get());
+  }
+
+  /// Holding every lane of a large result would overflow the 128 KiB stack of GCC's GPU threads.
+  [[nodiscard, gnu::always_inline]] T fold_large(space s, range positions, index start,
+                                                 int lanes) const {
+    storage<T, columns> sums;
+    adder<columns>{rule_, call_, sums.get()}.cleared();
+    for (int first = 0; first < lanes; first += columns) {
+      storage<T, columns> lane;
+      adder<columns> to{rule_, call_, lane.get()};
+      to.cleared();
+      for (index at = start + first; at < positions.end; at += lane_count) {
+        const range run = intersect(positions, {at, at + columns});
+        walk_runs<Rank, columns>(&to, s, run, run.begin - at);
+      }
+      gather<columns>(sums.get(), lane.get());
     }
     return halves<1>(sums.get());
   }
