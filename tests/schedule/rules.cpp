@@ -127,8 +127,8 @@ TEST_CASE("the balancer hands out each unit once, in any order of workers and wi
   }
 }
 
-void check_plan(const job_shape& job, std::span<const lane_offer> offers,
-                std::span<const lane_plan> plans) {
+void check_plan(const job_shape& job, const std::vector<lane_offer>& offers,
+                const std::vector<lane_plan>& plans) {
   int team = 0;
   int charged = 0;
   bool possible = false;
