@@ -14,7 +14,8 @@ int main() {
   const os::pool pool;
   const auto moments = os::sum(pool, 1000, [](os::index i) {
     std::array<double, 64> v{};
-    for (std::size_t k = 0; k < v.size(); ++k) v[k] = static_cast<double>(i * os::index(k));
+    for (std::size_t k = 0; k < v.size(); ++k)
+      v[k] = static_cast<double>(i) * static_cast<double>(k);
     return v;
   });
   const double total = os::sum(pool, 1000, [](os::index i) {
