@@ -44,18 +44,10 @@ struct location_rule {
     return {value, position};
   }
 
-  /// `combine`, for a `b` that comes later and so loses a tie.
-  [[nodiscard, gnu::always_inline]] static value_type append(value_type a, value_type b) {
-    // Most values lose outright, and on a CPU this is all that they cost.
-    if (team::width == 1 && (Least ? a.value < b.value : b.value < a.value)) [[likely]]
-      return a;
-    const bool beaten = Least ? a.value <= b.value : b.value <= a.value;
-    const bool wins = a.at == index_limit || (!beaten && a.value == a.value); // not after a NaN
-    return {wins ? b.value : a.value, wins ? b.at : a.at};
-  }
-
   [[nodiscard, gnu::always_inline]] static value_type combine(value_type a, value_type b) {
-    if (Least ? a.value < b.value : b.value < a.value) return a;
+    // Most values lose outright, and this is all that they cost.
+    if (Least ? a.value < b.value : b.value < a.value) [[likely]]
+      return a;
     if (Least ? b.value < a.value : a.value < b.value) return b;
     if constexpr (std::is_floating_point_v<T>)
       if (const bool nan = __builtin_isnan(a.value);

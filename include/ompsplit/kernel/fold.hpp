@@ -31,11 +31,7 @@ struct lane_adder {
   }
   [[gnu::always_inline]] void visit(index lane, point p, index position) const {
     auto* const sum = sums + (Held == 1 ? 0 : lane);
-    // A lane's positions only rise, which spares some rules a comparison.
-    if constexpr (requires { &R::append; })
-      *sum = R::append(*sum, rule->lift(call.run(p), position));
-    else
-      *sum = rule->combine(*sum, rule->lift(call.run(p), position));
+    *sum = rule->combine(*sum, rule->lift(call.run(p), position));
   }
   [[gnu::always_inline]] void load_early(point p) const { call.load_early(p); }
 };

@@ -91,16 +91,17 @@ public:
     if constexpr (code::reduces) {
       // Reporting a result takes a team as long as a short tile does, so it takes several. Sparse
       // rows lose more by that than they gain: the teams at work then share less in the cache.
-      const index each = code::call::segmented
-                             ? 1
-                             : floor_power_of_two(lesser(32768 / cut.tile,
-                                                         within<index>(tiles.size() / 384, 1, 4)));
+      const index each =
+          code::call::segmented
+              ? 1
+              : floor_power_of_two(within<index>(16384 / cut.tile, 1,
+                                                 lesser<index>(tiles.size() / 2048, group_size)));
       bound.plan = {site.memory.partials, site.memory.arrivals, each};
       teams = ceil_div(tiles.end, each) - floor_div(tiles.begin, each);
     } else if (site.threads != 1) {
-      // A thread takes a batch of indices only if that leaves enough teams to fill most of the GPU.
+      // A thread takes a batch of indices only if that leaves the GPU several rounds of teams.
       bound.plan = block_grid::over(cut.indices, cut.rows_of(tiles), code::call::batch);
-      if (bound.plan.count < 3 * round / 4)
+      if (bound.plan.count < 2 * round)
         bound.plan = block_grid::over(cut.indices, bound.plan.rows, 1);
       teams = bound.plan.count;
     }
