@@ -29,6 +29,12 @@ function(_ompsplit_append text)
   set(${text} "${result}" PARENT_SCOPE)
 endfunction()
 
+# Makes a program from a template in this folder, filled with the caller's variables.
+function(_ompsplit_write_script template path)
+  configure_file("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${template}" "${path}"
+                 @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE WORLD_READ WORLD_EXECUTE)
+endfunction()
+
 # The compiler's command, with the project's own flags.
 function(_ompsplit_compiler out)
   separate_arguments(flags UNIX_COMMAND "${CMAKE_CXX_COMPILER_ARG1} ${CMAKE_CXX_FLAGS}")

@@ -4,8 +4,7 @@
 function(_ompsplit_exact_ptx out)
   _ompsplit_ask(assembler -print-file-name=accel/nvptx-none/as)
   set(folder "${CMAKE_BINARY_DIR}/ompsplit-ptx")
-  configure_file("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/ompsplit-ptx-assembler.in" "${folder}/as"
-                 @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE WORLD_READ WORLD_EXECUTE)
+  _ompsplit_write_script(ompsplit-ptx-assembler.in "${folder}/as")
   _ompsplit_append(link "-foffload-options=nvptx-none=-B'${folder}/'")
   set(${out} "${link}" PARENT_SCOPE)
 endfunction()
