@@ -18,7 +18,8 @@ std::vector<os::range> awkward_ranges() {
       {0, 0},           {7, 7},    {0, 1},    {-1, 1},       {5, 8},
       {-70, -3},        {0, 255},  {1, 1025}, {-4099, 4100}, {far - 500, far + 501},
       {-far, 33 - far}, {3, 40003}};
-  if (optimised) ranges.insert(ranges.end(), {{-77, 1 << 20}, {far + 1, far + 9000001}});
+  if (optimised)
+    ranges.insert(ranges.end(), {{-77, 1 << 20}, {3, 1000003}, {far + 1, far + 9000001}});
   return ranges;
 }
 
@@ -112,6 +113,17 @@ TEST_CASE("results of 1 to 512 bytes") {
     const bounds got = os::reduce(pool, r, none, merge, one);
     CHECK((got.low == all.low && got.high == all.high && got.seen == all.seen));
     CHECK(os::reduce(pool, 0, none, merge, one).high == none.high);
+  }
+}
+
+TEST_CASE("sums of narrow integers do not overflow") {
+  const os::index n = optimised ? 3000001 : 3001;
+  const auto read = [](os::index i, auto x) { return x[i]; };
+  for (os::pool& pool : pools()) {
+    INFO(name(pool));
+    for (const int value : {std::numeric_limits<int>::min(), std::numeric_limits<int>::max(), -1})
+      CHECK(os::sum(pool, n, os::in(values<int>(n, value)), read) == value * n);
+    CHECK(os::sum(pool, n, [](os::index) { return ~0U; }) == static_cast<std::uint64_t>(n) * ~0U);
   }
 }
 

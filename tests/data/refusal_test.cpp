@@ -67,6 +67,16 @@ TEST_CASE("bad indices and data throw before any work") {
   CHECK_REFUSED(usage_error, "has 100 entries, but its offsets run from 0 to 101",
                 segments(offsets));
   CHECK_REFUSED(usage_error, "n + 1 offsets", segments(values<int>(3)));
+  // Three threads each check a third of a long table.
+  const os::pool three("host@3");
+  values<double> long_y(60000);
+  for (const os::index at : {0, 19999, 20000, 40000, 59998}) {
+    offsets = values<int>(60000);
+    offsets[at] = 1;
+    CHECK_REFUSED(
+        usage_error, "offsets[" + std::to_string(at) + "] is 1",
+        os::for_each(three, 59999, os::in(x).segments(offsets), os::out(long_y), shift{}));
+  }
   CHECK((y == values<double>(100, 7)));
 
   run(50, os::in(std::span(y).first(50)).halo(SIZE_MAX),

@@ -94,7 +94,7 @@ void run(job& code, const space& indices, os::index row, int most_teams, const b
                         1,
                         {memory[0].address(), memory[1].address(), memory[2].address()}},
                        cut, tiles, where);
-    code.collect(0, tiles, memory[0].data());
+    code.collect(0, cut, tiles, memory[0].data());
   }
 }
 
@@ -119,8 +119,27 @@ TEST_CASE("a team folds in the documented order, whatever the size of the result
     const auto many = [](os::index i) { return wide{0, 0, 0, rough(i)}; };
     const sum_rule<wide> wide_rule;
     auto wide_code = make_job<1>(many, wide_rule, slot_list<>{});
+    wide_code.always_group = true;
     run(wide_code, {.rows = r}, 1000, 5, nullptr);
     CHECK(same_bits(wide_code.tree().total(wide_rule)[3], documented_sum(r)));
+  }
+}
+
+TEST_CASE("spans of tiles keep that order, whether the device or the host combines them") {
+  using slots = slot_list<slot<double, 1, access::in, layout::rows>>;
+  const auto read = [](os::index i, auto x) { return x[i]; };
+  const sum_rule<double> rule;
+  // Tiles of one, two and four items a lane.
+  for (const os::range r : {os::range{-300, 500000}, {3, 1000003}, {0, 1 << 20}}) {
+    values<double> x(r.size());
+    for (os::index i = r.begin; i < r.end; ++i) x[i - r.begin] = rough(i);
+    const binding where = bound(x.data(), r.begin, x.count());
+    for (const bool grouped : {false, true}) {
+      auto code = make_job<1>(read, rule, slots{});
+      code.always_group = grouped;
+      run(code, {.rows = r}, 1000, 100, &where);
+      CHECK(same_bits(code.tree().total(rule), documented_sum(r)));
+    }
   }
 }
 
@@ -129,6 +148,7 @@ TEST_CASE("a team folds several tiles at once where the order does not matter") 
   const auto body = [](os::index i) { return mix(i); };
   const sum_rule<std::uint64_t> rule;
   auto code = make_job<1>(body, rule, slot_list<>{});
+  code.always_group = true;
   run(code, {.rows = r}, r.begin, 1 << 20, nullptr);
   std::uint64_t expected = 0;
   for (os::index i = r.begin; i < r.end; ++i) expected += mix(i);

@@ -44,16 +44,24 @@ struct location_rule {
     return {value, position};
   }
 
-  [[nodiscard, gnu::always_inline]] static value_type combine(value_type a, value_type b) {
-    // Most values lose outright, and this is all that they cost.
-    if (Least ? a.value < b.value : b.value < a.value) [[likely]]
+  /// `combine`, for a `b` that comes later and so loses a tie.
+  [[nodiscard, gnu::always_inline]] static value_type append(value_type a, value_type b) {
+    // Most values lose outright, and on a CPU this is all that they cost.
+    if (team::width == 1 && (Least ? a.value < b.value : b.value < a.value)) [[likely]]
       return a;
-    if (Least ? b.value < a.value : a.value < b.value) return b;
-    if constexpr (std::is_floating_point_v<T>)
-      if (const bool nan = __builtin_isnan(a.value);
-          nan != static_cast<bool>(__builtin_isnan(b.value)))
-        return nan ? value_type{a.value, a.at} : value_type{b.value, b.at};
-    return a.at < b.at ? value_type{a.value, a.at} : value_type{b.value, b.at};
+    const bool beaten = Least ? a.value <= b.value : b.value <= a.value;
+    const bool wins = a.at == index_limit || (!beaten && a.value == a.value); // not after a NaN
+    return {wins ? b.value : a.value, wins ? b.at : a.at};
+  }
+
+  [[nodiscard, gnu::always_inline]] static value_type combine(value_type a, value_type b) {
+    // With no branches, which would hold up a GPU's loads.
+    const bool a_nan = a.value != a.value;
+    const bool b_nan = b.value != b.value;
+    const bool better = (Least ? b.value < a.value : a.value < b.value) | (b_nan & !a_nan);
+    const bool level = (a.value == b.value) | (a_nan & b_nan);
+    const bool wins = better | (level & (b.at < a.at));
+    return {wins ? b.value : a.value, wins ? b.at : a.at};
   }
 };
 

@@ -5,6 +5,7 @@
 #include <ompsplit/core/content.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <type_traits>
 
@@ -74,6 +75,39 @@ struct sum_rule {
   }
 };
 
+/// Adds integers of up to 32 bits into a 64-bit total. Widening each would halve a CPU's speed.
+template <std::integral V>
+struct narrow_sum_rule : sum_rule<total_of<V>> {
+  /// Sums that stay within 32 bits: of the values, which may wrap, and of their upper halves.
+  struct short_run {
+    using half = std::conditional_t<std::is_signed_v<V>, std::int32_t, std::uint32_t>;
+    struct value_type {
+      std::uint32_t all;
+      alignas(8) half upper; // packed into one word, the two would not vectorise
+    };
+    static constexpr bool exact = true;
+    static constexpr index longest = 1 << 15;
+
+    [[nodiscard, gnu::always_inline]] static value_type identity() { return {0, 0}; }
+    [[nodiscard, gnu::always_inline]] static value_type lift(V value, index /*position*/) {
+      return {static_cast<std::uint32_t>(value), static_cast<half>(value) >> 16};
+    }
+    [[nodiscard, gnu::always_inline]] static value_type combine(value_type a, value_type b) {
+      return {a.all + b.all, a.upper + b.upper};
+    }
+    [[nodiscard, gnu::always_inline]] static total_of<V> total(value_type sums) {
+      const std::uint32_t lower = sums.all - (static_cast<std::uint32_t>(sums.upper) << 16U);
+      return (total_of<V>{sums.upper} * 65536) + lower;
+    }
+  };
+};
+
+template <class V>
+struct sum_rule_for : std::type_identity<sum_rule<total_of<V>>> {};
+template <std::integral V>
+  requires(sizeof(V) <= 4)
+struct sum_rule_for<V> : std::type_identity<narrow_sum_rule<V>> {};
+
 } // namespace detail
 
 /// The sum of the body's values. Integers are added in 64 bits, and `bool` gives a count.
@@ -85,7 +119,7 @@ template <detail::executor Where, detail::index_space Indices, class... Argument
       detail::summable<total>,
       "ompsplit: sum needs a body that returns a number, a std::complex or a std::array of "
       "them; use os::reduce for other types");
-  using rule = detail::sum_rule<total>;
+  using rule = detail::sum_rule_for<value>::type;
   return rule::canonical(detail::invoke(where, indices, rule{}, arguments...));
 }
 

@@ -1,11 +1,12 @@
 // Combines the results of tiles in a binary tree by tile number, in whatever order they arrive.
 #pragma once
 
+#include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/range.hpp>
+#include <ompsplit/core/small_list.hpp>
 
 #include <concepts>
 #include <cstddef>
-#include <vector>
 
 namespace ompsplit::detail {
 
@@ -27,13 +28,13 @@ struct tree_node {
 
 /// Holds the largest complete subtrees so far: O(log n) nodes for each run of tiles.
 template <reducer R>
-class alignas(64) combine_tree {
+class combine_tree {
 public:
   using value_type = R::value_type;
   using node = tree_node<value_type>;
 
-  /// Allocates ahead of the worker that fills it: freeing another thread's memory is slow.
-  combine_tree() { nodes_.reserve(16); }
+  // NOLINTNEXTLINE(modernize-use-equals-default): that would let callers zero `nodes_`
+  combine_tree() {}
 
   void push(const R& rule, node next) {
     while (!nodes_.empty() && (R::exact || siblings(nodes_.back(), next))) {
@@ -44,12 +45,22 @@ public:
     nodes_.push_back(next);
   }
 
+  /// Whether `other` can simply be pushed.
+  [[nodiscard]] bool precedes(list_view<const node> other) const {
+    return R::exact || other.empty() || nodes_.empty() || nodes_.back().first < other[0].first;
+  }
+
+  /// Asks the cache for the first nodes.
+  void prefetch() const {
+    for (int offset = 0; offset < 256; offset += 64)
+      __builtin_prefetch(reinterpret_cast<const char*>(this) + offset);
+  }
+
   /// Takes in the nodes of `other`, which holds none of the same tiles.
-  void merge(const R& rule, const std::vector<node>& other) {
-    if (other.empty()) return;
-    std::vector<node> own;
-    if (!nodes_.empty() && other.front().first < nodes_.back().first) {
-      own = nodes_;
+  void merge(const R& rule, list_view<const node> other) {
+    node_list own;
+    if (!precedes(other)) {
+      for (const node& old : nodes_) own.push_back(old);
       nodes_.clear();
     }
     std::size_t a = 0;
@@ -62,14 +73,16 @@ public:
 
   /// Pushes `next` wherever it belongs; `push` is for nodes that come in order.
   void insert(const R& rule, const node& next) {
-    if (R::exact || nodes_.empty() || nodes_.back().first < next.first)
+    if (precedes({&next, 1}))
       push(rule, next);
     else
-      merge(rule, {next});
+      merge(rule, {&next, 1});
   }
 
-  /// Inserts `values`, each the result of `each` of the `tiles`, and overwrites them.
-  [[gnu::noinline]] void insert_run(const R& rule, range tiles, index each, value_type* values) {
+  /// Inserts `values`, each the result of `each` of the `tiles`, and overwrites them. Returns their
+  /// end.
+  [[gnu::noinline]] value_type* insert_run(const R& rule, range tiles, index each,
+                                           value_type* values) {
     while (!tiles.empty()) {
       index count = each; // the largest complete subtree that starts here
       while ((tiles.begin & count) == 0 && 2 * count <= tiles.size()) count *= 2;
@@ -80,9 +93,10 @@ public:
       values += count / each;
       tiles.begin += count;
     }
+    return values;
   }
 
-  [[nodiscard]] const std::vector<node>& nodes() const { return nodes_; }
+  [[nodiscard]] list_view<const node> nodes() const { return nodes_; }
 
   /// The nodes, folded from the left. Once every tile is in, they depend on the tiling alone.
   [[nodiscard]] value_type total(const R& rule) const {
@@ -92,12 +106,15 @@ public:
   }
 
 private:
+  /// In place, because freeing memory that another thread has written is slow.
+  using node_list = small_list<node, within<std::size_t>(1024 / sizeof(node), 2, 24)>;
+
   static bool siblings(const node& left, const node& right) {
     return left.count == right.count && left.first + left.count == right.first &&
            (left.first & left.count) == 0;
   }
 
-  std::vector<node> nodes_;
+  node_list nodes_;
 };
 
 } // namespace ompsplit::detail

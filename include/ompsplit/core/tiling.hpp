@@ -54,6 +54,12 @@ struct tiling {
     return {floor_div(rows.begin, band) * per_band, ceil_div(rows.end, band) * per_band};
   }
 
+  /// The tiles that neither end of the rows cuts short.
+  [[nodiscard]] constexpr range full_tiles() const {
+    return {ceil_div(indices.rows.begin, band) * per_band,
+            floor_div(indices.rows.end, band) * per_band};
+  }
+
   /// The rows that `tiles` touch.
   [[nodiscard]] constexpr range rows_of(range tiles) const {
     if (tiles.empty()) return {};

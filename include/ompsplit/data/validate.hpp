@@ -6,6 +6,7 @@
 #include <ompsplit/core/space.hpp>
 #include <ompsplit/core/text.hpp>
 #include <ompsplit/data/item.hpp>
+#include <ompsplit/pool/team.hpp>
 
 #include <array>
 #include <cinttypes>
@@ -78,12 +79,26 @@ private:
               last.offsets.size == table.size && last.first == one.first &&
               last.before == one.before && last.after == one.after;
     }
-    if (!known && !table.ascend(table.host, entries)) refuse_order(table, entries.begin);
+    if (!known && !ascend(table, entries)) refuse_order(table, entries.begin);
     if (table.array != nullptr) table.array->ascending = true;
     const range rows{table.read(table.host, entries.begin),
                      table.read(table.host, entries.end - 1)};
     if (rows.begin < 0 || rows.end > one.size / greater<index>(one.width(), 1))
       refuse_offsets(one, rows);
+  }
+
+  /// One thread would take as long over a large table as all of them take over the call.
+  [[nodiscard]] bool ascend(const offset_table& table, range entries) const {
+    const int threads = pool_.threads();
+    const index tasks = entries.size() < 32768 ? 1 : threads;
+    const index each = ceil_div(entries.size(), tasks);
+    bool ascending = true;
+    run_tasks(static_cast<std::size_t>(tasks), threads, [&](std::size_t task) {
+      const range slice = shifted({0, each + 1}, entries.begin + (to_index(task) * each));
+      if (!table.ascend(table.host, intersect(slice, entries)))
+        __atomic_store_n(&ascending, false, __ATOMIC_RELAXED);
+    });
+    return ascending;
   }
 
   void check_overlap(const item& written) const {

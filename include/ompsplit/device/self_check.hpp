@@ -113,7 +113,7 @@ OMPSPLIT_COLD inline check_result run_self_check(job& code, const device_info& d
   std::array<std::uint64_t, count> got{};
   const tiling cut = tiling::for_fold({.rows = known_answers::indices});
   const range tiles = cut.tiles_of(cut.indices.rows);
-  if (!space.data.reserve(sizeof got) || !space.reserve_results(sizeof(double), tiles))
+  if (!space.data.reserve(sizeof got) || !space.reserve_results(sizeof(double), tiles, true))
     throw memory_error(format("ompsplit: no memory to check device %d", device.number));
   std::array<std::uint64_t, 2> sums{};
   binding where{reinterpret_cast<std::uintptr_t>(expected.data()), 0, count, 1, 1};
@@ -123,8 +123,9 @@ OMPSPLIT_COLD inline check_result run_self_check(job& code, const device_info& d
 
   where.address = space.data.address();
   copy({&device, space.data.data()}, on_host(got.data()), sizeof got);
+  code.always_group = true;
   code.expect(1);
-  code.collect(0, tiles, space.launch(code, build, cut, tiles, &where));
+  code.collect(0, cut, tiles, space.launch(code, build, cut, tiles, &where));
   code.take_result(&sums[1]);
   copy(on_host(got.data()), {&device, space.data.data()}, sizeof got);
 

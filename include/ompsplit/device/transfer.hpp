@@ -52,6 +52,11 @@ struct transfer_error : device_error {
 /// Copies and waits. The asynchronous form is not used, because LLVM drops its errors.
 [[gnu::noinline]] inline void copy(location to, location from, std::size_t bytes) {
   if (bytes == 0) return;
+#ifndef __clang__
+  // GCC's runtime copies within a GPU only on a thread whose last operation was on that GPU.
+  if (std::byte first{}; to.device != nullptr && to.device == from.device)
+    copy(on_host(&first), from, 1);
+#endif
   if (to.device == nullptr && from.device == nullptr)
     std::memcpy(to.address, from.address, bytes);
   else if (omp_target_memcpy(to.address, from.address, bytes, 0, 0, to.number(), from.number()) !=

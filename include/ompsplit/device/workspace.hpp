@@ -33,21 +33,23 @@ public:
 
   /// The most tiles in one launch of a reduction.
   static constexpr index most_tiles(std::size_t result_size) {
-    return lesser<index>(most_groups * group_size,
+    return lesser<index>(most_groups * group_size(result_size),
                          (index{8} << 20) / static_cast<index>(result_size));
   }
 
   /// Makes room for the results of `tiles`.
-  [[nodiscard, gnu::noinline]] bool reserve_results(std::size_t result_size, range tiles) {
-    const result_layout order(tiles);
-    // Room for the most single tiles, so that the buffer does not grow with each alignment.
+  [[nodiscard, gnu::noinline]] bool reserve_results(std::size_t result_size, range tiles,
+                                                    bool always_group = false) {
+    const auto group = static_cast<std::size_t>(group_size(result_size));
+    const auto direct = static_cast<std::size_t>(most_direct(result_size));
+    // Room for any plan of up to so many tiles, so that no piece of them needs more.
+    const std::size_t count = std::bit_ceil(static_cast<std::size_t>(tiles.size()));
+    const std::size_t groups = count / group;
     const std::size_t bytes =
-        result_size *
-        std::bit_ceil(static_cast<std::size_t>(order.groups() + (index{2} * group_size)));
+        result_size * (within(count, groups, greater(groups, direct)) + (2 * group));
     if (!results_.reserve(bytes) || (!can_pin && !device_results_.reserve(bytes))) return false;
-    if (order.groups() == 0) return true;
-    const std::size_t groups = std::bit_ceil(static_cast<std::size_t>(order.groups()));
-    if (!partials_.reserve(groups * group_size * result_size)) return false;
+    if (groups == 0 || (count <= direct && !always_group)) return true;
+    if (!partials_.reserve(groups * group * result_size)) return false;
     if (arrivals_.size() >= groups * sizeof(int)) return true;
     buffer fresh = arrivals_.sibling(); // stays out of use if zeroing it fails
     buffer zeros;
@@ -59,8 +61,8 @@ public:
 
   /// Runs `tiles` and returns their results, on the host.
   void* launch(job& code, image_build build, const tiling& cut, range tiles, const binding* where) {
-    code.run_on_device(site(build), cut, tiles, where);
-    fetch_results(code.result_size * static_cast<std::size_t>(result_layout(tiles).size()));
+    const index results = code.run_on_device(site(build), cut, tiles, where);
+    fetch_results(code.result_size * static_cast<std::size_t>(results));
     return results_.data();
   }
 

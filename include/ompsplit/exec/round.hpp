@@ -4,6 +4,7 @@
 #include <ompsplit/core/error.hpp>
 #include <ompsplit/core/list_view.hpp>
 #include <ompsplit/core/range_set.hpp>
+#include <ompsplit/core/small_list.hpp>
 #include <ompsplit/device/locality.hpp>
 #include <ompsplit/exec/call.hpp>
 #include <ompsplit/exec/dealer.hpp>
@@ -14,9 +15,9 @@
 #include <ompsplit/pool/team.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <string_view>
-#include <vector>
 
 namespace ompsplit::detail {
 
@@ -63,8 +64,8 @@ public:
 private:
   /// A worker's place in the team. Each is written by one thread, so each has its own cache line.
   struct alignas(64) seat {
-    std::size_t lane = 0;
-    std::size_t first_mate = 0; ///< the first seat of its lane
+    std::uint32_t lane = 0;
+    std::uint32_t first_mate = 0; ///< the first seat of its lane
     workspace* space = nullptr;
     bool edges = false;
     bool helps = false; ///< with other slices; not if each is one take, as looking would cost more
@@ -108,19 +109,16 @@ private:
 
   /// Seats each lane's workers in turn, and cuts its interior into their slices.
   void hire() {
-    std::size_t count = 0;
-    for (const part& share : parts_)
-      count += static_cast<std::size_t>(share.workers) + (share.has_edges() ? 1 : 0);
-    seats_.resize(count);
     std::size_t n = 0;
     for (std::size_t number = 0; number < parts_.size(); ++number) {
       const part& share = parts_[number];
       lane& one = run_.pool.lanes[number];
       const std::size_t first = n;
       for (int member = 0; member < share.workers + (share.has_edges() ? 1 : 0); ++member, ++n) {
+        seats_.push_back({});
         seat& next = seats_[n];
-        next.lane = number;
-        next.first_mate = first;
+        next.lane = static_cast<std::uint32_t>(number);
+        next.first_mate = static_cast<std::uint32_t>(first);
         next.space = &one.workspace_of(n - first);
         next.edges = member == share.workers;
         if (cursor_ != nullptr || next.edges) continue;
@@ -235,6 +233,10 @@ private:
   }
 
   [[gnu::noinline]] void account() {
+    for (const seat& one : seats_) { // so that the cache misses overlap
+      __builtin_prefetch(&one.own);
+      __builtin_prefetch(&one.chunk);
+    }
     if (cursor_ != nullptr) undone.insert(cursor_->rest());
     for (const seat& one : seats_) {
       undone.insert(one.chunk);
@@ -258,11 +260,11 @@ private:
   progress_meter& meter_;
   supply data_;
   shared_cursor* cursor_ = nullptr;
-  std::vector<seat> seats_;
   std::mutex mutex_; ///< guards the record of failures
   bool stop_ = false;
   double start_ = 0;
   double seconds_ = 0;
+  small_list<seat, 32> seats_;
 };
 
 } // namespace ompsplit::detail

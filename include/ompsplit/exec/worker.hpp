@@ -119,7 +119,7 @@ private:
     void* const results = space_.launch(run_.code, build_, run_.cut, piece, where_.data());
     trace_kernel(piece, start);
     if (run_.streams) receive(rows);
-    run_.code.collect(number_, piece, results);
+    run_.code.collect(number_, run_.cut, piece, results);
     committed = false;
   }
 

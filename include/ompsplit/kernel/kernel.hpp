@@ -7,6 +7,7 @@
 #include <ompsplit/core/view.hpp>
 #include <ompsplit/kernel/blocks.hpp>
 #include <ompsplit/kernel/fold.hpp>
+#include <ompsplit/kernel/groups.hpp>
 #include <ompsplit/kernel/slot.hpp>
 #include <ompsplit/kernel/team.hpp>
 #include <ompsplit/kernel/walk.hpp>
@@ -143,11 +144,17 @@ struct kernel_of<Rank, Body, R, std::index_sequence<I...>, Slot...> {
   // Each word adds to the time of a launch.
   tiling cut;
   range tiles;            ///< if empty, the kernel only reports its `image_build` in `results`
-  std::uintptr_t results; ///< as `result_layout` says
-  std::conditional_t<reduces, fold_plan, block_grid> plan;
+  std::uintptr_t results; ///< as `fold_plan` says
+  std::conditional_t<reduces, fold_launch, block_grid> plan;
   binding where[greater<std::size_t>(sizeof...(Slot), 1)];
   Body body;
   R rule;
+
+  /// Whether teams of so many threads go on until a launch's work is done. If not, each does one
+  /// team's part of the plan.
+  static constexpr bool goes_round(int threads) {
+    return !reduces || call::tallies || threads == 1;
+  }
 
   [[gnu::always_inline]] void run_on_device() const {
     if (tiles.empty())
@@ -222,11 +229,11 @@ private:
         nullptr};
     bound.open_tallies();
     if constexpr (reduces) {
-      tile_fold<Rank, R, call> folder(&rule, bound);
-      for (index t = (tiles.begin & -plan.each) + (team::number() * plan.each); t < tiles.end;
-           t += team::count() * plan.each)
-        folder.fold_and_store(cut, intersect(tiles, {t, t + plan.each}), result_layout(tiles),
-                              {results, plan.partials, plan.arrivals});
+      launch_fold<Rank, R, call> folder(&rule, bound);
+      index n = plan.first_team + team::number();
+      do { // A loop here would take the registers that a GPU thread needs for its loads.
+        folder.run(cut, tiles.begin, plan, {results, plan.partials, plan.arrivals}, n);
+      } while (goes_round(team::width) && (n += team::count()) < plan.teams(tiles));
     } else if constexpr (team::width == 1) {
       for (index t = tiles.begin + team::number(); t < tiles.end; t += team::count())
         walk_runs<Rank, 1>(bound.self(), cut.indices, cut.positions<Rank>({t, t + 1}), 0);

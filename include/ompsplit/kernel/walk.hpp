@@ -105,14 +105,28 @@ template <int Rank, int Batch, visitor V>
   if constexpr (Batch > 1) walk_steps<Rank, smaller>(to, s, p, step, position, count);
 }
 
-/// One GPU thread visits those of `positions` that are in the lane of position `anchor`.
+/// The positions of one lane, which are `lane_count` apart.
+struct lane_run {
+  index first;
+  int count;
+};
+
+/// This GPU thread's lane in `tiles`.
+template <int Rank>
+[[gnu::always_inline]] inline lane_run lane_in(tiling cut, range tiles) {
+  const range positions = cut.positions<Rank>(tiles);
+  const int skip =
+      static_cast<int>(cut.start<Rank>(tiles.begin) + team::thread() - positions.begin) &
+      (lane_count - 1);
+  return {positions.begin + skip,
+          (static_cast<int>(positions.size()) - skip + lane_count - 1) / lane_count};
+}
+
 template <int Rank, visitor V>
-[[gnu::always_inline]] inline void walk_lane(V* to, space s, range positions, index anchor) {
-  const int skip = static_cast<int>(anchor - positions.begin) & (lane_count - 1);
-  const int count = (static_cast<int>(positions.size()) - skip + lane_count - 1) / lane_count;
+[[gnu::always_inline]] inline void walk_lane(V* to, space s, lane_run lane) {
   const space from_zero{s.rank, {}, {0, s.columns.size()}, {0, s.layers.size()}};
-  walk_steps<Rank, V::batch>(to, s, s.at<Rank>(positions.begin + skip),
-                             from_zero.at<Rank>(lane_count), positions.begin + skip, count);
+  walk_steps<Rank, V::batch>(to, s, s.at<Rank>(lane.first), from_zero.at<Rank>(lane_count),
+                             lane.first, lane.count);
 }
 
 } // namespace ompsplit::detail

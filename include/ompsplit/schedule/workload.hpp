@@ -63,7 +63,7 @@ public:
       timing& t = lanes_[i].timings[b];
       t.cost.add(working_time(busy, given.latency) / share, given.latency / share);
       // A short call is mostly overhead, which a larger share would not multiply.
-      t.hoped = working_time(t.cost.value(), (given.latency + 1e-5) / share);
+      t.hoped = working_time(t.cost.value(), (given.latency + team_cost) / share);
       if (shares[i] == 1) t.alone.add(wall, given.latency);
       slowest = greater(slowest, given.latency + (share * t.cost.value()));
       if (share > largest) mix.traffic = t.hoped * given.prior;
@@ -106,7 +106,9 @@ public:
       double slowest = 0;
       for (std::size_t i = 0; i < lanes_.size() && called(b); ++i)
         if (shares[i] > 0) slowest = greater(slowest, lane(i).latency + (shares[i] * cost(i, b)));
-      sum += bodies_[b].weight * (slowest + greater(bodies_[b].extra.value(), 0.0));
+      const estimate& extra = bodies_[b].extra;
+      sum +=
+          bodies_[b].weight * (slowest + (extra.known() ? greater(extra.value(), 0.0) : team_cost));
     }
     return sum;
   }
@@ -141,6 +143,9 @@ public:
   }
 
 private:
+  /// About the seconds that it takes to run a call on a team of threads, rather than on one.
+  static constexpr double team_cost = 1e-5;
+
   /// One body on one lane.
   struct timing {
     bool warm = false;
