@@ -10,6 +10,14 @@ namespace os = ompsplit;
 void halve(double* value); // in another source file
 #pragma omp end declare target
 
+namespace {
+std::array<double, 24> powers(os::index i) {
+  std::array<double, 24> v{1};
+  for (std::size_t k = 1; k < v.size(); ++k) v[k] = v[k - 1] * static_cast<double>(i);
+  return v;
+}
+} // namespace
+
 int main() {
   const os::pool pool;
   const auto moments = os::sum(pool, 1000, [](os::index i) {
@@ -24,6 +32,11 @@ int main() {
     add(2 * i);
     halve(&x);
     return std::max(x, 0.0);
+  });
+  std::array<double, 24> bins{};
+  os::for_each(pool, 1000, os::accumulate(bins), [](os::index i, auto tally) {
+    const auto returned = powers(i);
+    tally.add(i % 24, returned[static_cast<std::size_t>(i % 24)]);
   });
   return moments[1] == total ? 0 : 1;
 }

@@ -53,6 +53,8 @@ public:
       copy_bits_ =
           lesser(5, __builtin_clz((2 * static_cast<unsigned>(greater<index>(bins, 1))) - 1) -
                         __builtin_clz(static_cast<unsigned>(slots)));
+    // Not in `add`: Clang leaves locals on AMD's heap in a body that asks for its thread's number.
+    own_copy_ = static_cast<std::uint32_t>(team::thread() & ((1 << copy_bits_) - 1));
   }
 
   [[nodiscard, gnu::always_inline]] bool present() const { return words_ != 0; }
@@ -68,8 +70,7 @@ public:
   [[nodiscard, gnu::always_inline]] bool add(index bin, T value) const {
     auto slot = static_cast<std::uint32_t>(bin);
     if (direct_) {
-      const auto copy = static_cast<std::uint32_t>(team::thread() & ((1 << copy_bits_) - 1));
-      slot = (slot << copy_bits_) + copy;
+      slot = (slot << copy_bits_) + own_copy_;
     } else {
       const std::uint32_t mark = slot + 1;
       slot = ((slot * 0x9E3779B1U) >> 16U) % static_cast<std::uint32_t>(claimable());
@@ -129,6 +130,7 @@ private:
   index bins_;
   bool direct_;
   int copy_bits_ = 0;
+  std::uint32_t own_copy_;
 };
 
 } // namespace detail
