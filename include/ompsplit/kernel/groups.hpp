@@ -7,7 +7,11 @@
 #include <ompsplit/kernel/fold.hpp>
 #include <ompsplit/kernel/results.hpp>
 #include <ompsplit/kernel/team.hpp>
+#include <ompsplit/kernel/team_fold.hpp>
+#include <ompsplit/kernel/thread_fold.hpp>
 #include <ompsplit/kernel/walk.hpp>
+
+#include <type_traits>
 
 namespace ompsplit::detail {
 
@@ -69,7 +73,7 @@ private:
   }
 
   const R* rule_;
-  tile_fold<Rank, R, Call> tiles_;
+  std::conditional_t<team::width == 1, thread_fold<Rank, R, Call>, team_fold<Rank, R, Call>> tiles_;
   team::shared<launch_fold, bool, 1> last_;
 };
 

@@ -7,6 +7,8 @@
 #include <ompsplit/core/view.hpp>
 #include <ompsplit/kernel/kernel.hpp>
 #include <ompsplit/kernel/launch.hpp>
+#include <ompsplit/kernel/results.hpp>
+#include <ompsplit/kernel/team_fold.hpp>
 
 #include <cstddef>
 #include <cstring>
@@ -162,7 +164,7 @@ private:
     using call = code::call;
     // Longer spans would gain little, and leave more of a GPU idle while the last ones end.
     const index items = call::row_bytes == 0 ? 4096 : 131072 / call::row_bytes;
-    const index longest = lesser<index>(tile_fold<Rank, R, call>::longest_span(), items / cut.tile);
+    const index longest = lesser<index>(team_fold<Rank, R, call>::longest_span(), items / cut.tile);
     return fold_plan::over(cut, tiles, longest, always_group ? 0 : most_direct(sizeof(T)),
                            group_size(sizeof(T)));
   }

@@ -6,10 +6,10 @@
 #include <ompsplit/core/tiling.hpp>
 #include <ompsplit/core/view.hpp>
 #include <ompsplit/kernel/blocks.hpp>
-#include <ompsplit/kernel/fold.hpp>
 #include <ompsplit/kernel/groups.hpp>
 #include <ompsplit/kernel/slot.hpp>
 #include <ompsplit/kernel/team.hpp>
+#include <ompsplit/kernel/thread_fold.hpp>
 #include <ompsplit/kernel/walk.hpp>
 
 #include <cstddef>
@@ -204,7 +204,7 @@ private:
     call bound{&body, where, {data...}, {}, nullptr};
     if constexpr (!reduces) {
       walk_runs<Rank, 1>(&bound, cut.indices, cut.positions<Rank>(tiles), 0);
-    } else if constexpr (tile_fold<Rank, R, call> folder(&rule, bound); R::exact) {
+    } else if constexpr (thread_fold<Rank, R, call> folder(&rule, bound); R::exact) {
       tree->insert(rule, {tiles.begin, 1, folder.any_order(cut, tiles)});
     } else {
       constexpr index most = 32;
