@@ -55,7 +55,8 @@ template <int Count, reducer R>
 
 /// What folding the columns in halves leaves in `*column` once `Left` columns remain.
 template <int Left, reducer R>
-R::value_type halves(const R* rule, const typename R::value_type* column) {
+[[gnu::always_inline]] inline R::value_type halves(const R* rule,
+                                                   const typename R::value_type* column) {
   if constexpr (Left == column_count)
     return *column;
   else
