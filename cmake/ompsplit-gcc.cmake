@@ -37,6 +37,8 @@ function(_ompsplit_gcc_flags out link_out images)
     string(JOIN " " flags -fopenmp -foffload=nvptx-none -fcf-protection=none -fno-stack-protector
            -foffload-options=nvptx-none=-misa=sm_${isa} -foffload-options=nvptx-none=-Wa,--no-verify
            -foffload-options=-latomic -foffload-options=-lm)
+    # This pass crashes on a function that returns a small struct, which NVIDIA does in memory.
+    set(link -foffload-options=nvptx-none=-fdisable-tree-nrv)
     if(NOT arg_FP_CONTRACT)
       _ompsplit_exact_ptx(link)
     endif()

@@ -31,6 +31,12 @@ struct bounds {
   std::int16_t seen;
 };
 
+/// Hosts return it in registers, and NVIDIA GPUs in memory.
+[[gnu::noinline]] std::array<double, 2> rough_pair(os::index i) {
+  if (i % 2 == 0) return {rough(i), 2 * rough(i)};
+  return {rough(i), rough(i) + rough(i)};
+}
+
 } // namespace
 
 TEST_CASE("a sum has the documented bits on every pool, from no data, host data and arrays") {
@@ -80,7 +86,10 @@ TEST_CASE("results of 1 to 512 bytes") {
     for (std::size_t k = 0; k < v.size(); ++k) v[k] = rough(i) * static_cast<double>(k);
     return v;
   };
-  const auto complex = [](os::index i) { return std::complex<double>(rough(i), 2 * rough(i)); };
+  const auto complex = [](os::index i) {
+    const auto [real, imaginary] = rough_pair(i);
+    return std::complex<double>(real, imaginary);
+  };
   const auto merge = [](bounds a, bounds b) {
     return bounds(a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high,
                   static_cast<std::int16_t>(a.seen ^ b.seen));
