@@ -169,6 +169,15 @@ TEST_CASE("counts past 2^32" * doctest::skip(!optimised)) {
   CHECK(pool.last_report().items == n);
 }
 
+TEST_CASE("indices at the ends of 32 bits" * doctest::skip(!optimised)) {
+  constexpr os::index n = 1 << 21;
+  constexpr os::index edge = os::index{1} << 31;
+  const os::pool pool(devices("A"));
+  for (const os::index begin : {-edge - 1, 256 - edge, edge - n - 257, edge - n, edge - n + 1})
+    CHECK(os::sum(pool, os::range{begin, begin + n}, [](os::index i) { return i; }) ==
+          (n * begin) + (n * (n - 1) / 2));
+}
+
 TEST_CASE("extremes: a NaN wins, ties go to the lowest index, and an empty range is at -1") {
   const double inf = std::numeric_limits<double>::infinity();
   const auto read = [](os::index i, auto x) { return x[i]; };

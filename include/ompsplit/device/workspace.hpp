@@ -10,6 +10,7 @@
 
 #include <array>
 #include <cstddef>
+#include <mutex>
 
 namespace ompsplit::detail {
 
@@ -61,6 +62,8 @@ public:
 
   /// Runs `tiles` and returns their results, on the host.
   void* launch(job& code, image_build build, const tiling& cut, range tiles, const binding* where) {
+    std::unique_lock turn(heap_mutex, std::defer_lock);
+    if (build == image_build::heap_bound) turn.lock();
     const index results = code.run_on_device(site(build), cut, tiles, where);
     fetch_results(code.result_size * static_cast<std::size_t>(results));
     return results_.data();
@@ -73,6 +76,7 @@ public:
     *results_.data() =
         static_cast<std::byte>(can_pin ? image_build::unknown : image_build::missing);
     if (!can_pin) copy({device_, device_results_.data()}, on_host(results_.data()), 1);
+    const std::scoped_lock turn(heap_mutex);
     code.run_on_device(site(image_build::usable), tiling::for_loop({}), {},
                        std::array<binding, most_items>{}.data());
     fetch_results(1);
@@ -88,6 +92,8 @@ public:
 
 private:
   static constexpr index most_groups = 4096;
+  /// A GPU's heap has room for the locals of only one unoptimised launch.
+  static inline std::mutex heap_mutex;
 
   [[nodiscard]] launch_site site(image_build build) const {
     const bool gpu = device_->kind == device_kind::gpu;

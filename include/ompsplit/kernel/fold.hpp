@@ -44,6 +44,7 @@ struct lane_adder {
       *sum = rule->combine(*sum, rule->lift(call.run(p), position));
   }
   [[gnu::always_inline]] void load_early(point p) const { call.load_early(p); }
+  [[gnu::always_inline]] lane_adder* self() { return this; }
 };
 
 /// Adds `Count` lanes to their columns.

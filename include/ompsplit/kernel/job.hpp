@@ -105,6 +105,8 @@ public:
       if (bound.plan.count < 3 * round / 4)
         bound.plan = block_grid::over(cut.indices, bound.plan.rows, 1);
       teams = bound.plan.count;
+      // With one sparse row a thread, starting teams would be a large part of the time.
+      if (code::call::segmented) teams = lesser(teams, 4 * round);
     }
     // Every team clears and flushes its tally caches, so few teams should each do much. An
     // unrolled batch takes more registers, so fewer teams fit at once.

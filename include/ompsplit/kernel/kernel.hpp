@@ -45,7 +45,7 @@ struct bound_body<Rank, Body, std::index_sequence<I...>, Slot...> {
     row_bytes = (0 + ... + Slot::row_bytes),
     /// The indices that a GPU thread overlaps: enough loads in flight to keep the memory busy, in
     /// few registers. A body that loops over segments has loads enough.
-    batch = segmented ? 1 : within<index>(32 / floor_power_of_two(row_bytes), 4, 8),
+    batch = segmented ? 1 : within<index>(32 / floor_power_of_two(row_bytes), stencil ? 4 : 2, 8),
     /// A fold's threads live longer, and gain from more.
     fold_batch = segmented ? 1 : within<index>(64 / floor_power_of_two(row_bytes), 4, 16),
   };

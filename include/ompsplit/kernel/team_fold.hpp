@@ -59,7 +59,12 @@ private:
     lane_run run = lane_in<Rank>(cut, {t, t + each});
     OMPSPLIT_KEEP_LOOP
     for (int n = 0;;) {
-      walk_lane<Rank>(adder{rule_, call_, lane}.cleared(), cut.indices, run);
+      adder to{rule_, call_, lane};
+      to.cleared();
+      lane_run rest{run.first, run.count};
+      if constexpr (Rank == 1 && Call::row_bytes == 0)
+        rest = walk_small_indices(to.self(), cut.indices.rows, run);
+      walk_lane<Rank>(to.self(), cut.indices, rest);
       if constexpr (exposed == lane_count) window_.get()[(n * lane_count) + team::thread()] = *lane;
       if (++n == count) break;
       run = Rank == 1 ? lane_run{run.first + cut.tile, run.count}

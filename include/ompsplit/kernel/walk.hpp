@@ -129,4 +129,18 @@ template <int Rank, visitor V>
                              lane.first, lane.count);
 }
 
+/// Visits the whole batches of a lane of `rows` if those fit in 32 bits, and returns the rest. A
+/// GPU steps and converts such indices faster, which shows in a body that computes from them alone.
+template <visitor V>
+[[gnu::always_inline]] inline lane_run walk_small_indices(V* to, range rows, lane_run lane) {
+  constexpr index limit = (index{1} << 31) - lane_count;
+  if (rows.begin < -limit || rows.end >= limit) return lane;
+  auto i = static_cast<int>(rows.begin + lane.first);
+  int count = lane.count;
+  OMPSPLIT_KEEP_LOOP
+  for (; count >= V::batch; count -= V::batch)
+    for (int n = 0; n < V::batch; ++n, i += lane_count) to->visit(0, {i}, i - rows.begin);
+  return {i - rows.begin, count};
+}
+
 } // namespace ompsplit::detail

@@ -30,12 +30,14 @@ public:
     const detail::pool_turn turn(*state_);
     report last{
         state_->last_label, state_->last_items, state_->last_seconds, {}, this_machine().unused};
+    double worked = 0; // A first call's time also holds the devices' start.
+    for (const detail::lane& one : state_->lanes) worked += one.last.busy;
     for (std::size_t n = 0; n < state_->lanes.size(); ++n) {
       const detail::lane& one = state_->lanes[n];
       const detail::lane_activity& did = one.last;
       std::string reason = one.sound() ? one.trouble : one.failure;
       if (reason.empty() && did.items == 0) reason = did.idle_because;
-      if (reason == detail::too_small && last.seconds > 0.05)
+      if (reason == detail::too_small && worked > 0.05)
         reason = "so few items start on the host; later calls will try it";
       if (did.unoptimised)
         reason += (reason.empty() ? "" : "; ") +
