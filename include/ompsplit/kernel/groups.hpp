@@ -26,7 +26,7 @@ public:
   [[gnu::always_inline]] void run(tiling cut, index first_tile, fold_plan plan, fold_memory to,
                                   index number) {
     const bool leads = team::thread() == 0;
-    const index span = within<index>(number - plan.head, 0, plan.spans);
+    const auto span = within<index>(number - plan.head, 0, plan.spans);
     const bool single = number < plan.head || span == plan.spans;
     const index group = span >> plan.team_bits;
     combine(tiles_.fold_span(cut, first_tile + number - span + (span << plan.span_bits),

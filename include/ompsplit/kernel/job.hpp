@@ -115,7 +115,7 @@ public:
     index started = 0;
     do {
       if constexpr (code::reduces) bound.plan.first_team = started;
-      const index now = within<index>(teams - started, 1, site.most_teams);
+      const auto now = within<index>(teams - started, 1, site.most_teams);
       launch({site.device, static_cast<int>(now), site.threads}, bound);
       started += now;
     } while (started < teams && !code::goes_round(site.threads));
@@ -166,7 +166,7 @@ private:
     using call = code::call;
     // Longer spans would gain little, and leave more of a GPU idle while the last ones end.
     const index items = call::row_bytes == 0 ? 4096 : 131072 / call::row_bytes;
-    const index longest = lesser<index>(team_fold<Rank, R, call>::longest_span(), items / cut.tile);
+    const auto longest = lesser<index>(team_fold<Rank, R, call>::longest_span(), items / cut.tile);
     return fold_plan::over(cut, tiles, longest, always_group ? 0 : most_direct(sizeof(T)),
                            group_size(sizeof(T)));
   }
