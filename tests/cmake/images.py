@@ -1,5 +1,6 @@
 """Lists the images in a program with LLVM's tools. As a script: images.py PROGRAM ARCH[=VERSION]..."""
 
+import operator
 import re
 import subprocess
 import sys
@@ -33,6 +34,17 @@ def contents(program: Path) -> set[str]:
     # Byte 8 of an ELF file is its ABI version, which is 0 for code object v2.
     return {f"{arch}={elf[8] + 2}" if arch.startswith("gfx") else arch
             for arch, elf in images(program).items()}
+
+
+def stray_locals(elf: bytes) -> list[bool]:
+    """Whether each kernel of an AMD image reports image_build::stray_local (5), not usable (2)."""
+    with tempfile.NamedTemporaryFile() as image:
+        Path(image.name).write_bytes(elf)
+        code = re.sub(r" *//.*", "", llvm("llvm-objdump", "-d", image.name))
+    # The choice compares two constants, the first of which may pass through a register.
+    choices = re.findall(r"(\w+)\s+s_cmpk?_(lt|gt)_u32 (\w+), (\w+)\s+s_cselect_b32 \w+, 5, 2", code)
+    return [{"lt": operator.lt, "gt": operator.gt}[test](int(loaded if a[0] == "s" else a, 0), int(b, 0))
+            for loaded, test, a, b in choices]
 
 
 if __name__ == "__main__":

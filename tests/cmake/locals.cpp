@@ -1,22 +1,12 @@
 // Bodies that take the addresses of their locals. Those must not end up on a GPU's heap.
+#include "locals.hpp"
+
 #include <ompsplit/ompsplit.hpp>
 
 #include <algorithm>
 #include <array>
 
 namespace os = ompsplit;
-
-#pragma omp declare target
-void halve(double* value); // in another source file
-#pragma omp end declare target
-
-namespace {
-std::array<double, 24> powers(os::index i) {
-  std::array<double, 24> v{1};
-  for (std::size_t k = 1; k < v.size(); ++k) v[k] = v[k - 1] * static_cast<double>(i);
-  return v;
-}
-} // namespace
 
 int main() {
   const os::pool pool;

@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 from typing import Any
 
-from images import contents, images
+from images import contents, images, stray_locals
 from scratch import CXX, ROOT, Scratch
 
 HERE = Path(__file__).parent
@@ -67,16 +67,27 @@ class Images(Project):
         self.assertEqual(contents(self.build / "old"), {"gfx803=4", "gfx906:sramecc+:xnack-=5"})
         self.assertEqual(self.call(self.build / "mix"), "4")
 
-    def test_locals_stay_off_the_heap(self) -> None:
-        shutil.copy(HERE / "locals.cpp", self.folder)
+    def with_halve(self, name: str, archs: str) -> dict[str, bytes]:
+        """The images of a program whose bodies call a function of another source file."""
+        for file in (f"{name}.cpp", "locals.hpp"):
+            shutil.copy(HERE / file, self.folder)
         (self.folder / "halve.cpp").write_text(
             "#pragma omp declare target\nvoid halve(double* x) { *x /= 2; }\n#pragma omp end declare target\n")
-        self.project("""add_executable(locals locals.cpp halve.cpp)
-                        target_link_libraries(locals PRIVATE ompsplit::ompsplit)
-                        ompsplit_offload(locals ARCHS sm_90 gfx906)""")
+        self.project(f"""add_executable(app {name}.cpp halve.cpp)
+                         target_link_libraries(app PRIVATE ompsplit::ompsplit)
+                         ompsplit_offload(app ARCHS {archs})""")
         self.make()
-        built = images(self.build / "locals")
+        return images(self.build / "app")
+
+    def test_locals_stay_off_the_heap(self) -> None:
+        built = self.with_halve("locals", "sm_90 gfx906")
         self.assertEqual([heap for arch, heap in HEAPS.items() if heap in built[arch]], [])
+        self.assertEqual(stray_locals(built["gfx906"]), [False] * 4)  # one is the self-check
+
+    def test_a_kernel_reports_a_local_on_the_heap(self) -> None:
+        built = self.with_halve("stray_local", "gfx803 gfx906")
+        for arch in ("gfx803", "gfx906"):
+            self.assertEqual(sorted(stray_locals(built[arch])), [False, HEAPS["gfx906"] in built[arch]])
 
     def test_gfx906_options_change_that_image_alone(self) -> None:
         options = {"plain": "", "unroll": "GFX906_LIMIT_UNROLL", "ilp": "GFX906_MAX_ILP"}

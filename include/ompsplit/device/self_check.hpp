@@ -83,11 +83,16 @@ inline constexpr const char* no_kernel =
 inline constexpr const char* unoptimised_image =
     "its image was built at -O0, where LLVM's AMD code runs out of heap or stores wrong values; "
     "add -Xarch_device -O1";
+inline constexpr const char* stray_local =
+    "the compiler left a local variable of the body on the GPU's heap, where LLVM's AMD code runs "
+    "out of room or stores wrong values; -Rpass-missed=openmp-opt names it. If a call returns a "
+    "struct into it, declare it first and let the function fill it through a reference";
 
 /// Why a device that reports `build` cannot be used; null if it can.
 constexpr const char* objection(image_build build) {
   if (build == image_build::usable || build == image_build::heap_bound) return nullptr;
   if (build == image_build::missing) return no_kernel;
+  if (build == image_build::stray_local) return stray_local;
   return build == image_build::unusable ? unoptimised_image
                                         : "it failed the self-check: a kernel's stores do not land";
 }

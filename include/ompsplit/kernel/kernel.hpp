@@ -9,6 +9,7 @@
 #include <ompsplit/kernel/groups.hpp>
 #include <ompsplit/kernel/slot.hpp>
 #include <ompsplit/kernel/team.hpp>
+#include <ompsplit/kernel/team_fold.hpp>
 #include <ompsplit/kernel/thread_fold.hpp>
 #include <ompsplit/kernel/walk.hpp>
 
@@ -158,7 +159,7 @@ struct kernel_of<Rank, Body, R, std::index_sequence<I...>, Slot...> {
 
   [[gnu::always_inline]] void run_on_device() const {
     if (tiles.empty())
-      *team::pointer<image_build>(results) = this_build;
+      *team::pointer<image_build>(results) = kernel_build(shared_bytes());
     else
       on_device(team::pointer<data_of<Slot>>(where[I].address)...);
   }
@@ -195,6 +196,12 @@ private:
       static_cast<int>(floor_power_of_two(tally_cache_words / greater(tally_count, 1)));
   template <std::size_t N>
   static constexpr int tallies_before = (0 + ... + (Slot::tallies && I < N ? 1 : 0));
+
+  static constexpr unsigned shared_bytes() {
+    unsigned bytes = sizeof(std::uint64_t) * tally_count * cache_words;
+    if constexpr (reduces) bytes += team_fold<Rank, R, call>::shared_bytes();
+    return bytes;
+  }
 
   // Validation has shown that written data overlaps nothing, so `__restrict` is true.
   static void on_host(const Body& __restrict body, const R& __restrict rule, const tiling cut,

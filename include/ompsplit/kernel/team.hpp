@@ -120,7 +120,14 @@ template <class T>
 } // namespace team
 
 /// How the image that a device runs was compiled.
-enum class image_build : std::uint8_t { unknown, missing, usable, heap_bound, unusable };
+enum class image_build : std::uint8_t {
+  unknown,
+  missing,
+  usable,
+  heap_bound,
+  unusable,
+  stray_local
+};
 
 /// Unoptimised GPU code keeps its locals on the device heap. NVIDIA's heap holds those of a few
 /// teams; LLVM's heap for AMD never frees, and traps after 1 MiB.
@@ -131,5 +138,15 @@ constexpr image_build this_build = image_build::heap_bound;
 #else
 constexpr image_build this_build = image_build::unusable;
 #endif
+
+/// The build of the running kernel, which itself declares at most `shared_bytes` of shared memory.
+/// Optimised code can leave a local on AMD's heap too, and LLVM 22 then stores a returned struct at
+/// a wrong address. The heap's books, over 1 KiB of shared memory, give such a kernel away.
+[[gnu::always_inline]] inline image_build kernel_build([[maybe_unused]] unsigned shared_bytes) {
+#if defined(__AMDGPU__) && defined(__OPTIMIZE__)
+  if (__builtin_amdgcn_groupstaticsize() > shared_bytes + 512) return image_build::stray_local;
+#endif
+  return this_build;
+}
 
 } // namespace ompsplit::detail

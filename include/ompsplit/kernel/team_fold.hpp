@@ -24,6 +24,10 @@ public:
     return within(static_cast<int>(floor_power_of_two(64 / sizeof(T))), 1, sizeof(T) > 4 ? 4 : 8);
   }
 
+  static constexpr unsigned shared_bytes() {
+    return sizeof(T) * (exposed + column_count) * abreast;
+  }
+
   [[gnu::always_inline]] team_fold(const R* rule, Call call) : rule_(rule), call_(call) {}
 
   /// Folds `tiles` tiles from `t`. Returns how many results it left in `values()`: one for each
