@@ -92,6 +92,43 @@ TEST_CASE("bodies of many forms") {
   }
 }
 
+TEST_CASE("a body may call OpenMP's functions") {
+  for (os::pool& pool : pools()) {
+    INFO(name(pool));
+    CHECK(os::sum(pool, 1000, [](os::index i) {
+            return omp_get_thread_num() < omp_get_num_threads() + omp_get_level() ? i : -1;
+          }) == 499500);
+  }
+}
+
+// In other builds, such a body may fail to link or abort on a GPU.
+#if __clang_major__ >= 22 && defined(__OPTIMIZE__)
+namespace {
+// As a function from an existing OpenMP code may be: two loops, with a barrier between them.
+os::index twice_triangle(os::index n) {
+  os::index total = 0;
+#pragma omp parallel num_threads(2) reduction(+ : total)
+  for (int pass = 0; pass < 2; ++pass) {
+#pragma omp for
+    for (os::index k = 1; k <= n; ++k) total += k;
+  }
+  return total;
+}
+} // namespace
+
+TEST_CASE("a parallel region in a body gives the right value, or AMD refuses it") {
+  const bool amd = has_gpu() && find(os::device_kind::gpu)->arch.starts_with("gfx");
+  for (os::pool& pool : pools()) {
+    os::index total = 0;
+    const std::string refusal = thrown([&] {
+      return total = os::sum(pool, 500, [](os::index i) { return twice_triangle(i % 5); });
+    });
+    INFO(name(pool), total, refusal);
+    CHECK((total == 4000 || (amd && refusal.find("heap") != std::string::npos)));
+  }
+}
+#endif
+
 TEST_CASE("split_reduce runs an existing pragma loop") {
   const values<double> x = whole_values(optimised ? 300001 : 3001);
   double expected = 0;

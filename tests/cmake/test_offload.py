@@ -67,8 +67,8 @@ class Images(Project):
         self.assertEqual(contents(self.build / "old"), {"gfx803=4", "gfx906:sramecc+:xnack-=5"})
         self.assertEqual(self.call(self.build / "mix"), "4")
 
-    def with_halve(self, name: str, archs: str) -> dict[str, bytes]:
-        """The images of a program whose bodies call a function of another source file."""
+    def images_of(self, name: str, archs: str) -> dict[str, bytes]:
+        """The images of a program whose bodies may call a function of another source file."""
         for file in (f"{name}.cpp", "locals.hpp"):
             shutil.copy(HERE / file, self.folder)
         (self.folder / "halve.cpp").write_text(
@@ -80,14 +80,18 @@ class Images(Project):
         return images(self.build / "app")
 
     def test_locals_stay_off_the_heap(self) -> None:
-        built = self.with_halve("locals", "sm_90 gfx906")
+        built = self.images_of("locals", "sm_90 gfx906")
         self.assertEqual([heap for arch, heap in HEAPS.items() if heap in built[arch]], [])
         self.assertEqual(stray_locals(built["gfx906"]), [False] * 4)  # one is the self-check
 
     def test_a_kernel_reports_a_local_on_the_heap(self) -> None:
-        built = self.with_halve("stray_local", "gfx803 gfx906")
+        built = self.images_of("stray_local", "gfx803 gfx906")
         for arch in ("gfx803", "gfx906"):
             self.assertEqual(sorted(stray_locals(built[arch])), [False, HEAPS["gfx906"] in built[arch]])
+
+    def test_a_body_keeps_its_parallel_region(self) -> None:
+        built = self.images_of("nested", "sm_90 gfx906")  # The region's state is on the heap.
+        self.assertEqual([arch for arch, heap in HEAPS.items() if heap not in built[arch]], [])
 
     def test_gfx906_options_change_that_image_alone(self) -> None:
         options = {"plain": "", "unroll": "GFX906_LIMIT_UNROLL", "ilp": "GFX906_MAX_ILP"}

@@ -7,6 +7,7 @@
 #include <ompsplit/core/view.hpp>
 #include <ompsplit/kernel/blocks.hpp>
 #include <ompsplit/kernel/groups.hpp>
+#include <ompsplit/kernel/runtime.hpp>
 #include <ompsplit/kernel/slot.hpp>
 #include <ompsplit/kernel/team.hpp>
 #include <ompsplit/kernel/team_fold.hpp>

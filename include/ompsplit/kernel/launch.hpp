@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ompsplit/kernel/name.hpp>
-#include <ompsplit/kernel/team.hpp>
+#include <ompsplit/kernel/runtime.hpp>
 
 #include <omp.h>
 
@@ -46,7 +46,7 @@ template <launchable K>
     kernel.run_astray();
     return;
   }
-  team::start();
+  start_runtime();
   kernel.run_on_device();
 }
 

@@ -1,5 +1,5 @@
 // The team of threads that runs a tile. All that differs between processors and compilers inside
-// a kernel is here.
+// a kernel is here and in runtime.hpp.
 //
 // Clang's GPU code takes a local variable from the device heap if its address is taken, it is
 // passed by reference or a lambda captures it by reference, and only optimisation undoes that. So
@@ -29,7 +29,6 @@ extern "C" [[gnu::const]] int ompx_thread_id(int dimension);
 extern "C" [[gnu::const]] int ompx_block_id(int dimension);
 extern "C" [[gnu::const]] int ompx_grid_dim(int dimension);
 extern "C" void ompx_sync_block_acq_rel();
-extern "C" int __attribute__((address_space(3))) IsSPMDMode;
 #endif
 
 namespace ompsplit::detail {
@@ -61,11 +60,11 @@ inline constexpr int width = lane_count;
 }
 [[gnu::always_inline]] inline index number() { return ompx_block_id(0); }
 [[gnu::always_inline]] inline index count() { return ompx_grid_dim(0); }
-
-/// A bare kernel skips the runtime's start-up, but the runtime's heap for locals reads this flag.
-/// Left unset, it makes the optimiser delete every function that has such a local, the body too.
-[[gnu::always_inline]] inline void start() { IsSPMDMode = 1; }
 [[gnu::always_inline]] inline void sync() { ompx_sync_block_acq_rel(); }
+
+/// The address of a static variable. Taken with a plain `&`, it gets a useless twin on the heap.
+template <auto Address>
+inline constexpr auto address_of = Address;
 
 /// Uninitialised memory that the team's threads share; one block for each `Tag`.
 template <class Tag, class T, int Count>
@@ -73,7 +72,7 @@ struct shared {
   [[gnu::always_inline]] T* get() {
     [[clang::loader_uninitialized]] static storage<T, Count> __attribute__((
         address_space(3))) block;
-    return (T*)&block; // NOLINT(modernize-avoid-c-style-cast): only it changes address spaces
+    return (T*)address_of<&block>; // NOLINT(modernize-avoid-c-style-cast): changes address spaces
   }
 };
 
@@ -89,7 +88,6 @@ inline constexpr int width = 1;
 constexpr int thread() { return 0; }
 inline index number() { return omp_get_team_num(); }
 inline index count() { return omp_get_num_teams(); }
-constexpr void start() {}
 constexpr void sync() {}
 
 template <class Tag, class T, int Count>
@@ -118,35 +116,5 @@ template <class T>
 }
 
 } // namespace team
-
-/// How the image that a device runs was compiled.
-enum class image_build : std::uint8_t {
-  unknown,
-  missing,
-  usable,
-  heap_bound,
-  unusable,
-  stray_local
-};
-
-/// Unoptimised GPU code keeps its locals on the device heap. NVIDIA's heap holds those of a few
-/// teams; LLVM's heap for AMD never frees, and traps after 1 MiB.
-#if !defined(OMPSPLIT_GPU_IMAGE) || defined(__OPTIMIZE__)
-constexpr image_build this_build = image_build::usable;
-#elif defined(__NVPTX__)
-constexpr image_build this_build = image_build::heap_bound;
-#else
-constexpr image_build this_build = image_build::unusable;
-#endif
-
-/// The build of the running kernel, which itself declares at most `shared_bytes` of shared memory.
-/// Optimised code can leave a local on AMD's heap too, and LLVM 22 then stores a returned struct at
-/// a wrong address. The heap's books, over 1 KiB of shared memory, give such a kernel away.
-[[gnu::always_inline]] inline image_build kernel_build([[maybe_unused]] unsigned shared_bytes) {
-#if defined(__AMDGPU__) && defined(__OPTIMIZE__)
-  if (__builtin_amdgcn_groupstaticsize() > shared_bytes + 512) return image_build::stray_local;
-#endif
-  return this_build;
-}
 
 } // namespace ompsplit::detail

@@ -3,7 +3,7 @@
 
 #include <ompsplit/core/error.hpp>
 #include <ompsplit/device/machine.hpp>
-#include <ompsplit/kernel/team.hpp>
+#include <ompsplit/kernel/runtime.hpp>
 #include <ompsplit/pool/lane.hpp>
 #include <ompsplit/pool/selector.hpp>
 #include <ompsplit/pool/settings.hpp>
